@@ -8,9 +8,11 @@ from s3geom.numerics.products import large_empty, linear
 from s3geom.numerics.rows import Rows
 
 _BLOCK_VALUES = 1 << 26  # the most that all classes' blocks may hold
-_SHRINKAGE = 10  # times the damping: the share of the pooled covariance in each block
+_DRAWS = 6  # rows sampled for a block, per feature
+_SHRINKAGE = 0.05  # the pooled covariance's share in the curvature that a sample leaves out
+_MISTAKE = 0.3  # the curvature granted to a confident mistake, where Newton's step overshoots
 _REACH = 15  # the most that a whitened unit step along one feature may move a logit
-_BAND = 256  # lines of a scatter matrix computed at a time, to skip its upper triangle
+_BAND = 192  # lines of a scatter matrix computed at a time, to skip its upper triangle
 
 
 class Basis:
@@ -76,23 +78,24 @@ class ClassBlocks:
 
     def __init__(self, loss: Loss, basis: Basis, leverage: torch.Tensor, damping: float) -> None:
         classes, width = loss.rows.classes, loss.rows.width
-        masses = _masses(loss)
+        mass = _masses(loss).mean()
         cap = torch.full_like(loss.penalty, damping)
         factor = _cholesky(basis.covariance.clone(), cap)
         excess = solve_triangular(factor, cap.diag(), upper=False).T
-        shared = (cap.diag() - linear(excess, excess)) * masses.mean()
-        self._masses = (masses + damping * masses.mean())[:, None]
-        self._centres = cap.new_empty(classes, width)
+        shared = (cap.diag() - linear(excess, excess)) * mass
+        self._masses, self._centres = cap.new_empty(classes, 1), cap.new_empty(classes, width)
         self._factors = large_empty((classes, width, width), cap.device).mT
-        scale = loss.rows.count / len(leverage) / 2
+        scale = loss.rows.count / len(leverage)
         for k, residuals in enumerate(loss.residuals):
-            importance = residuals.abs().mul_(leverage)
-            index, weight = _sample(importance, _block_rows(width))
-            weight *= scale * residuals[index].abs()
+            doubt = residuals.abs()
+            curvature = torch.addcmul(doubt, doubt, doubt, value=_MISTAKE - 1)  # near p (1 - p)
+            importance = curvature * leverage
+            index, weight = _sample(importance, _DRAWS * (width + 30))
+            unseen = scale * importance[index] @ (weight - 1)
+            weight *= scale * curvature[index]
+            self._masses[k] = weight.sum() + damping * mass
             self._centres[k], scatter = _scatter(loss, index, weight)
-            scatter.add_(shared).addcmul_(
-                basis.covariance, _SHRINKAGE * damping * scale * importance.sum()
-            )
+            scatter.add_(shared).addcmul_(basis.covariance, _SHRINKAGE * unseen)
             self._factors[k] = _cholesky(scatter, loss.penalty)
 
     @staticmethod
@@ -100,7 +103,7 @@ class ClassBlocks:
         """The work of building the blocks, in passes; infinite where they would not pay or fit."""
         if rows.classes == 2 or rows.classes * rows.width**2 > _BLOCK_VALUES:
             return torch.inf
-        size = min(rows.count, _block_rows(rows.width))
+        size = min(rows.count, _DRAWS * rows.width // 2 + 200)
         return (size + rows.width) * rows.width / (2 * rows.count)
 
     def __call__(self, gradient: torch.Tensor) -> torch.Tensor:
@@ -122,10 +125,6 @@ def leverages(loss: Loss, basis: Basis, generator: torch.Generator) -> torch.Ten
     return lengths / lengths.mean()
 
 
-def _block_rows(width: int) -> int:
-    return 3 * width + 200
-
-
 def _masses(loss: Loss) -> torch.Tensor:
     """Each class's summed curvature.
 
@@ -135,14 +134,13 @@ def _masses(loss: Loss) -> torch.Tensor:
     return vector_norm(loss.residuals, 1, dim=1) * (loss.rows.count / loss.residuals.shape[1] / 2)
 
 
-def _sample(importance: torch.Tensor, size: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """A priority sample of rows, and the inverse of each one's chance of being in it."""
-    count = len(importance)
+def _sample(importance: torch.Tensor, draws: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """About ``draws`` rows or fewer, and the inverse of each one's chance of being among them."""
+    count, share = len(importance), importance.sum() / draws
     # The rows are shuffled, so their positions serve as uniform draws.
-    draws = torch.linspace(1 / count, 1, count, dtype=importance.dtype, device=importance.device)
-    priority, index = (importance / draws).topk(min(size, count), sorted=False)
-    threshold = priority.min() * (size < count)
-    return index, (threshold / importance[index]).clamp_(min=1)
+    bars = torch.arange(1, count + 1, dtype=share.dtype, device=share.device).mul_(share / count)
+    index = (importance >= bars).nonzero()[:, 0]
+    return index, (share / importance[index]).clamp_(min=1)
 
 
 def _scatter(

@@ -23,10 +23,10 @@ class Lbfgs:
         length = max(3, min(20, _HISTORY_VALUES // theta.numel()))
         self._history: deque[tuple[torch.Tensor, ...]] = deque(maxlen=length)
 
-    def precondition(self, inverse: Preconditioner) -> None:
-        """Go on from here with a new approximation to the inverse Hessian."""
+    def precondition(self, inverse: Preconditioner, trust: float) -> None:
+        """Go on from here with a new approximation to the inverse Hessian, scaled by ``trust``."""
         self._inverse, self._descent = inverse, inverse(self._gradient)
-        self._trust = self._least_trust = 0.5
+        self._trust = self._least_trust = trust
         for _, y, h in self._history:
             h.copy_(inverse(y))
 

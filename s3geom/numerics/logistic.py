@@ -11,8 +11,8 @@ from s3geom.numerics.loss import Loss
 _BATCH = 1024  # the fewest rows in a minibatch
 _FEWEST_BATCHES, _MOST_BATCHES = 16, 128
 _EPOCHS = 3
-_STRIDE = 0.5  # the first minibatch step, in standard deviations of a logit
-_FIRST_REBUILD = 5  # iterations
+_STRIDE = 0.8  # the first minibatch step, in standard deviations of a logit
+_KRONECKER_LIFE, _BLOCKS_LIFE = 5, 15  # the fewest iterations before a rebuild
 _PATIENCE, _CHEAP = 20, 10**8  # a small problem is watched for this many more multiply-adds
 _SPIKE, _SPIKY_PATIENCE = 0.01, 12  # one row holds this share of a nearly dead feature's variance
 _DEAREST_BLOCKS = 80  # passes
@@ -44,18 +44,16 @@ def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> 
     if spiky * rows.classes > tol * search.value:
         patience, tol = max(patience, _SPIKY_PATIENCE), tol / 3
     for iteration in range(max_iter):
-        # A run that is about to stop early is spared its second, costly preconditioner.
-        spared = 0 < iteration < 2 * _FIRST_REBUILD and search.promised < 2 * tol * search.value
-        if iteration >= due and not spared:
+        if iteration >= due:
             # Blocks are bought once the run has lasted long enough to suggest that they will pay.
             if ClassBlocks.cost(rows) <= min(4 * loss.passes, _DEAREST_BLOCKS):
                 leverage = leverages(loss, basis, generator) if leverage is None else leverage
-                search.precondition(ClassBlocks(loss, basis, leverage, damping))
-                damping /= 4
+                search.precondition(ClassBlocks(loss, basis, leverage, damping), trust=1.0)
+                damping, due = damping / 4, max(_BLOCKS_LIFE, 3 * iteration)
             else:
                 basis = Basis(loss) if loss.passes > 1 else basis
-                search.precondition(Kronecker(loss, basis))
-            due = max(_FIRST_REBUILD, 3 * iteration)
+                search.precondition(Kronecker(loss, basis), trust=0.5)
+                due = max(_KRONECKER_LIFE, 3 * iteration)
         if not search.step():
             break
         values.append(search.value)
@@ -71,9 +69,10 @@ def _remaining(values: list[float], patience: int) -> float:
     gap that remains. If the gains are falling more slowly, their geometric tail counts instead.
     """
     window = max(patience, len(values) // 4)
-    if len(values) <= 2 * window:
+    if len(values) <= window + 1:
         return torch.inf
-    earlier, later = values[-2 * window - 1] - values[-window - 1], values[-window - 1] - values[-1]
+    first, middle = values[-2 * window - 1 :][0], values[-window - 1]  # a short run errs high
+    earlier, later = first - middle, middle - values[-1]
     return abs(later) * (max(1, 2 * later / (earlier - later)) if earlier > 1.1 * later > 0 else 20)
 
 
@@ -89,5 +88,5 @@ def _warm_start(loss: Loss, theta: torch.Tensor, basis: Basis) -> torch.Tensor:
         momentum.lerp_(gradient, 0.3)
         power.lerp_(gradient.square().sum(1, keepdim=True), max(0.05, 1 / (step + 1)))
         change = basis.leave(momentum / (power.sqrt() + 1e-20))
-        theta = theta - _STRIDE * (1 - step / steps) * change
+        theta = theta - _STRIDE * (1 - step / steps) ** 2 * change
     return theta
