@@ -6,11 +6,10 @@ Each line is a new process, imports included. 37 times dev-clean is 100,011 utte
 """
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 
-from processes import measure
+from processes import as_options, measure
 from scale import write_copies
 
 import s3geom
@@ -49,7 +48,7 @@ def main() -> None:
         for times in options.times:
             changes = write_copies(utterances, options.ctm, times, work)
             command = ["-m", "s3geom", "check", "paper", "--only", "logmel", "--cache", work / "c"]
-            command += [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
+            command += as_options(changes)
             for state in ("first", "again"):
                 show(f"s3geom check, {times * len(utterances):,} utterances, {state}", *command)
 

@@ -1,5 +1,6 @@
 """Timing a whole process, as a user would see it."""
 
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,11 @@ from typing import NamedTuple
 class Cost(NamedTuple):
     seconds: float
     peak_gb: float
+
+
+def as_options(changes: dict) -> list[str]:
+    """Changes to a recipe, as the command line takes them."""
+    return [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
 
 
 def measure(*arguments: object) -> Cost:

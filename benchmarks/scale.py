@@ -6,12 +6,11 @@ python benchmarks/scale.py LIBRISPEECH PHONES.ctm.gz [--times 1 10]
 import argparse
 import csv
 import gzip
-import json
 import tempfile
 from pathlib import Path
 
 import soundfile
-from processes import measure
+from processes import as_options, measure
 
 import s3geom
 from s3geom.housekeeping import size_of
@@ -53,7 +52,7 @@ def main() -> None:
             changes = write_copies(corpus.select(s3geom.Context()), options.ctm, times, work)
             command = ["-m", "s3geom", "run", "paper", "--only", "logmel"]
             command += ["--cache", work / "cache", "--out", work / "out"]
-            cost = measure(*command, *(f"--set={k}={json.dumps(v)}" for k, v in changes.items()))
+            cost = measure(*command, *as_options(changes))
             run = s3geom.Results.load(work / "out").run
             stages = {k: round(v) for k, v in run["timings"].items() if not k.startswith("metric")}
             print(

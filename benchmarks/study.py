@@ -7,11 +7,10 @@ Both start cold, with the model downloaded and the alignment given. Linux or mac
 
 import argparse
 import json
-import shutil
 import tempfile
 from pathlib import Path
 
-from processes import Cost, measure
+from processes import Cost, as_options, measure
 
 import s3geom
 from s3geom.recipe import load_recipe
@@ -37,18 +36,14 @@ def run_usual(changes: dict, work: Path) -> dict:
     return usual
 
 
-def compare(changes: dict, work: Path) -> None:
-    usual = run_usual(changes, work)
-    cache, out = (tempfile.mkdtemp(prefix=f"{name}-", dir=work) for name in ("cache", "out"))
+def compare(usual: dict, work: Path) -> None:
     command = ["-m", "s3geom", "run", "paper", "--only", "wav2vec2", "--device", "cpu"]
-    command += ["--cache", cache, "--set=storage.cache_gb=45"]
-    command += [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
-    ours = measure(*command, "--out", out)
-    results = s3geom.Results.load(out)
+    command += ["--cache", work / "cache", *as_options(usual["changes"] | {"storage.cache_gb": 45})]
+    ours = measure(*command, "--out", work / "out")
+    results = s3geom.Results.load(work / "out")
     command += ["--out", work / "again"]
     warm = measure(*command)
     extra = measure(*command, "--set=metrics.extra={use: cosines, of: phone, wrt: speaker}")
-    shutil.rmtree(work / "again")
 
     timings, theirs = results.run["timings"], Cost(*usual["cost"])
     probes = {name: timings[f"metric {name}"] for name in PROBES}
@@ -80,9 +75,7 @@ def main() -> None:
     parser.add_argument("--per-speaker", type=int)
     parser.add_argument("--layers", type=int, nargs="+", default=list(range(13)))
     parser.add_argument("--scratch", help="a folder with 60 GB free, for all of dev-clean")
-    parser.add_argument(
-        "--keep", action="store_true", help="work in --scratch itself, and reuse its baseline"
-    )
+    parser.add_argument("--keep", action="store_true", help="keep the baseline in --scratch")
     options = parser.parse_args()
     changes = {
         "corpus.root": str(options.root),
@@ -93,7 +86,8 @@ def main() -> None:
     if options.keep and not options.scratch:
         parser.error("--keep needs --scratch")
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
-        compare(changes, Path(options.scratch if options.keep else folder))
+        usual = run_usual(changes, Path(options.scratch if options.keep else folder))
+        compare(usual, Path(folder))
 
 
 if __name__ == "__main__":

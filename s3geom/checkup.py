@@ -23,6 +23,7 @@ from s3geom.recipe import load_recipe
 def check(
     recipe: str,
     out: Path | None,
+    *,
     cache: Path | None,
     overrides: Overrides,
     only: Sequence[str],

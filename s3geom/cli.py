@@ -132,9 +132,18 @@ def check(
     """Validate a recipe and its data, and say what a run would need."""
     from s3geom.checkup import check
 
-    _print(
-        check(recipe, out, cache, overrides or (), only or (), device, offline, workers, scheduler)
+    lines = check(
+        recipe,
+        out,
+        cache=cache,
+        overrides=overrides or (),
+        only=only or (),
+        device=device,
+        offline=offline,
+        workers=workers,
+        scheduler=scheduler,
     )
+    _print(lines)
 
 
 @app.command()
