@@ -23,7 +23,7 @@ class Basis:
 
     def __init__(self, loss: Loss) -> None:
         doubt = loss.residuals.amax(0)
-        index, weight = _sample(doubt, 4 * loss.rows.width + 1000)
+        index, weight = _sample(loss.rows, doubt, 4 * loss.rows.width + 1000)
         weight *= doubt[index]
         self.centre, self.covariance = _scatter(loss, index, weight / weight.sum())
         # A nearly dead feature has all its variance in a few rows, which a sample misses. A step
@@ -90,7 +90,7 @@ class ClassBlocks:
             doubt = residuals.abs()
             curvature = torch.addcmul(doubt, doubt, doubt, value=_MISTAKE - 1)  # near p (1 - p)
             importance = curvature * leverage
-            index, weight = _sample(importance, _DRAWS * (width + 30))
+            index, weight = _sample(loss.rows, importance, _DRAWS * (width + 30))
             unseen = scale * importance[index] @ (weight - 1)
             weight *= scale * curvature[index]
             self._masses[k] = weight.sum() + damping * mass
@@ -120,7 +120,7 @@ def leverages(loss: Loss, basis: Basis, generator: torch.Generator) -> torch.Ten
     mix = torch.randn(16, loss.rows.width, generator=generator).to(basis.vectors)
     sketch = mix @ basis.vectors / loss.scale
     bias = -sketch @ (loss.mean + basis.centre * loss.scale)
-    chunks = loss.rows.chunks(0, loss.residuals.shape[1])
+    chunks = loss.rows.chunks(loss.rows.tracked)
     lengths = 1 + torch.cat([linear(x, sketch, bias).square_().mean(1) for x, _ in chunks])
     return lengths / lengths.mean()
 
@@ -134,12 +134,10 @@ def _masses(loss: Loss) -> torch.Tensor:
     return vector_norm(loss.residuals, 1, dim=1) * (loss.rows.count / loss.residuals.shape[1] / 2)
 
 
-def _sample(importance: torch.Tensor, draws: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """About ``draws`` rows or fewer, and the inverse of each one's chance of being among them."""
-    count, share = len(importance), importance.sum() / draws
-    # The rows are shuffled, so their positions serve as uniform draws.
-    bars = torch.arange(1, count + 1, dtype=share.dtype, device=share.device).mul_(share / count)
-    index = (importance >= bars).nonzero()[:, 0]
+def _sample(rows: Rows, importance: torch.Tensor, size: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """About ``size`` rows or fewer, and the inverse of each one's chance of being among them."""
+    share = importance.sum() / size
+    index = (importance >= share * rows.draws).nonzero()[:, 0]
     return index, (share / importance[index]).clamp_(min=1)
 
 

@@ -84,7 +84,7 @@ def _warm_start(loss: Loss, theta: torch.Tensor, basis: Basis) -> torch.Tensor:
     momentum, power = torch.zeros_like(theta), torch.zeros_like(theta[:, :1])
     for step in range(steps):
         start, stop = (count * (step % batches + end) // batches for end in (0, 1))
-        gradient = basis.enter(loss.estimate(theta, start, stop)[1])
+        gradient = basis.enter(loss.estimate(theta, start, stop))
         momentum.lerp_(gradient, 0.3)
         power.lerp_(gradient.square().sum(1, keepdim=True), max(0.05, 1 / (step + 1)))
         change = basis.leave(momentum / (power.sqrt() + 1e-20))

@@ -1,20 +1,20 @@
 """The objective of multinomial logistic regression, and its gradient."""
 
+from collections.abc import Iterable
+
 import torch
 from torch.nn.functional import softplus
 
 from s3geom.numerics.products import linear
-from s3geom.numerics.rows import Rows
-
-_KEPT = 1 << 25  # residuals kept from the last pass
+from s3geom.numerics.rows import Chunk, Rows
 
 
 class Loss:
     """Summed log loss plus the penalty, as a function of weights on standardised features.
 
     Weights have shape (classes, width + 1), end in the intercept, and sum to zero over classes.
-    ``residuals`` (classes, rows) holds probability less truth for the first rows of the last pass.
-    Before any pass, it holds their mean size under a uniform guess.
+    ``residuals`` (classes, rows) holds probability less truth for the tracked rows, as of the
+    last pass. Before any pass, it holds their mean size under a uniform guess.
     """
 
     def __init__(self, rows: Rows, c: float, standardize: bool) -> None:
@@ -27,33 +27,36 @@ class Loss:
             part.float().to(rows.device)
             for part in (rows.mean, self._scale, penalty.clamp(max=1e30))
         )
-        kept = min(rows.resident, _KEPT // rows.classes)
         self.residuals = self.mean.new_full(
-            (rows.classes, kept), 2 * (rows.classes - 1) / rows.classes**2
+            (rows.classes, rows.tracked), 2 * (rows.classes - 1) / rows.classes**2
         )
 
     def __call__(self, theta: torch.Tensor) -> tuple[float, torch.Tensor]:
         """The value and the gradient, from one pass over all the rows."""
-        terms, gradient = self.estimate(theta, 0, self.rows.count)
+        chunks = self.rows.chunks(self.rows.count)
+        terms, gradient = self._sum(theta, chunks, 1.0, self.residuals)
         return float(terms.cpu().double().sum()), gradient
 
-    def estimate(
-        self, theta: torch.Tensor, start: int, stop: int
+    def estimate(self, theta: torch.Tensor, start: int, stop: int) -> torch.Tensor:
+        """The gradient, scaled up from a range of the shuffled rows."""
+        chunks, share = self.rows.shuffled(start, stop), (stop - start) / self.rows.count
+        return self._sum(theta, chunks, share, self.residuals[:, :0])[1]
+
+    def _sum(
+        self, theta: torch.Tensor, chunks: Iterable[Chunk], share: float, record: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Terms that sum to the value, and the gradient, scaled up from a range of rows."""
-        share = (stop - start) / self.rows.count
+        """Terms that sum to the value, and the gradient. The first residuals go to ``record``."""
         self.passes += share
         weight = theta[:, :-1] / self.scale
         bias = theta[:, -1] - weight @ self.mean
         slope, level, terms = torch.zeros_like(weight), torch.zeros_like(bias), []
-        for x, y in self.rows.chunks(start, stop):
+        for x, y in chunks:
             loss, residual = _log_loss(linear(weight, x).add_(bias[:, None]), y[None])
             terms.append(loss.sum() / share)
             slope += linear(residual, x.T)
             level += residual.sum(1)
-            kept = self.residuals[:, start : start + len(x)]
-            kept.copy_(residual[:, : kept.shape[1]])
-            start += len(x)
+            record[:, : len(x)] = residual[:, : record.shape[1]]
+            record = record[:, len(x) :]
         pull = self.penalty * theta[:, :-1]
         terms.append((pull * theta[:, :-1]).sum() / 2)
         slope = slope.addr_(level, self.mean, alpha=-1).div_(self.scale * share).add_(pull)

@@ -86,7 +86,8 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
         """Fit to ``X`` (rows, width) and one label per row."""
         features = self._validated(X, reset=True)
         home = features.device if isinstance(features, torch.Tensor) else "cpu"
-        return self._fit(_blocks(features), y, torch.device(self.device or home))
+        device = torch.device(self.device or home)
+        return self._fit(_blocks(features), y, device, _as_it_is(features, device))
 
     def fit_blocks(self, blocks: Callable[[], Iterable[torch.Tensor]], y: Features) -> Self:
         """Fit to rows that come as tensors (rows, width) from ``blocks()``, in the order of ``y``.
@@ -132,7 +133,13 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
             return X.detach()
         return validate_data(self, X, **_CHECKS, reset=reset)
 
-    def _fit(self, blocks: Iterable[torch.Tensor], y: Features, device: torch.device) -> Self:
+    def _fit(
+        self,
+        blocks: Iterable[torch.Tensor],
+        y: Features,
+        device: torch.device,
+        whole: torch.Tensor | None = None,
+    ) -> Self:
         self._validate_params()
         y = column_or_1d(_on_host(y), warn=True)
         check_classification_targets(y)
@@ -142,11 +149,12 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
                 f"a probe needs two classes or more, but got {len(classes)} class: "
                 f"{classes.tolist()}."
             )
+        labels = torch.from_numpy(codes)
         memory = _default_memory(device) if self.memory is None else self.memory
         seeds = np.random.RandomState() if self.random_state is None else self.random_state
         generator = torch.Generator().manual_seed(int(check_random_state(seeds).randint(2**31)))
         with tempfile.TemporaryFile() as spill, full_precision():
-            rows = Rows(blocks, torch.from_numpy(codes), device, int(memory), spill, generator)
+            rows = Rows(blocks, labels, device, int(memory), spill, generator, whole)
             loss = Loss(rows, self.C, self.standardize)
             solution = solve(loss, self.tol, self.max_iter, generator)
         coef, intercept = (part.numpy() for part in loss.raw(solution.theta))
@@ -175,6 +183,16 @@ def _default_memory(device: torch.device) -> int:
 
 def _on_host(y: Features | None) -> Any:
     return y.numpy(force=True) if isinstance(y, torch.Tensor) else y
+
+
+def _as_it_is(x: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor | None:
+    """The rows as a tensor that shares their memory, if the solver can read them so."""
+    if isinstance(x, np.ndarray):
+        if x.dtype != np.float32 or not x.flags.c_contiguous:
+            return None
+        with warnings.catch_warnings(action="ignore"):  # of a read-only array, which is only read
+            x = torch.from_numpy(x)
+    return x if (x.dtype, x.device) == (torch.float32, device) and x.is_contiguous() else None
 
 
 def _blocks(x: np.ndarray | torch.Tensor) -> Iterator[torch.Tensor]:

@@ -1,5 +1,6 @@
-"""A probe's working copy of its training rows: read once, shuffled, and bounded in memory."""
+"""A probe's training rows: centred, ready to sample, and bounded in memory."""
 
+import math
 from collections.abc import Iterable, Iterator
 from io import BufferedRandom
 from tempfile import gettempdir
@@ -11,14 +12,17 @@ from s3geom.numerics.products import large_empty
 
 Chunk = tuple[torch.Tensor, torch.Tensor]  # shifted float32 rows, and their classes
 _FEWEST = 4096  # rows held whatever the memory, since curvature is estimated from them
+_TRACKED = 1 << 25  # the most pairs of a row and a class whose residuals are kept
 
 
 class Rows:
     """Labelled rows, less a ``shift`` near their mean so that float32 keeps their variation.
 
-    A random ``resident`` of them stay on the device, in random order, so every prefix is a fair
-    sample. The others go to the file ``spill``. For a column that mostly holds one value, ``peak``
-    is about its furthest from the mean; for any other it is 0.
+    A random ``resident`` of them are copied to the device, in random order, and the others to the
+    file ``spill``. If the blocks are parts of a ``whole`` that would be resident, it is read where
+    it is instead. Either way the first ``tracked`` rows are a fair sample, and each has a uniform
+    number in ``draws``. For a column that mostly holds one value, ``peak`` is about its furthest
+    from the mean; for any other it is 0.
     """
 
     def __init__(
@@ -29,6 +33,7 @@ class Rows:
         memory: int,
         spill: BufferedRandom,
         generator: torch.Generator,
+        whole: torch.Tensor | None = None,
     ) -> None:
         self.sizes = labels.bincount()
         self.count, self.classes = len(labels), len(self.sizes)
@@ -41,14 +46,15 @@ class Rows:
             # Not every device has float64, so such a block is shifted where it is.
             block = block.detach().to(block.device if block.dtype == torch.float64 else device)
             if not seen:
-                self._allocate(block, memory)
+                self._allocate(block, memory, whole)
             if block.shape[1:] != (self.width,) or seen + len(block) > self.count:
                 raise ValueError(
                     f"expected {self.count} rows of width {self.width}, but after {seen} rows "
                     f"came a block of shape {tuple(block.shape)}."
                 )
             block = (block - self._shift).float().to(device)
-            self._store(block, slots[seen : seen + len(block)])
+            if self._rows is not whole:
+                self._store(block, slots[seen : seen + len(block)])
             self._add_moments(block, seen)
             seen += len(block)
         if seen != self.count:
@@ -57,17 +63,26 @@ class Rows:
             raise UndefinedError("the features hold NaN, infinity or values too large for float32.")
         self.shift = self._shift.cpu().double()
         self.deviation = (self._squares / self.count).sqrt()
-        sample = self._rows[:_FEWEST]
+        if self._rows is whole:
+            self._offset = self._shift
+        else:
+            kept = slots < self.resident
+            labels = torch.cat([labels[kept][slots[kept].argsort()], labels[~kept]])
+            slots, self._offset = torch.arange(self.resident), self._rows.new_zeros(self.width)
+        self._order, self._labels = slots.argsort().to(device), labels.to(device)
+        self.draws = (slots[: self.tracked] + 1).float().to(device) / self.tracked
+        sample = self._rows[self._order[:_FEWEST]]
         self.peak *= ((sample == sample[:64].median(0).values).float().mean(0) > 0.5).cpu()
-        kept = slots < self.resident
-        self._labels = torch.cat([labels[kept][slots[kept].argsort()], labels[~kept]]).to(device)
 
-    def chunks(self, start: int, stop: int) -> Iterator[Chunk]:
-        """A range of rows, in pieces that stay in cache. Each is valid until the next."""
+    def chunks(self, stop: int) -> Iterator[Chunk]:
+        """The first rows, in pieces that stay in cache. Each is valid until the next."""
+        start = 0
         while start < stop:
-            end = min(start + self._chunk, stop)
+            end = min(start + len(self._piece), stop)
             if start < self.resident:
                 rows = self._rows[start:end]
+                # Also for an offset of zero: products read the cache far faster than they fill it.
+                rows = torch.sub(rows, self._offset, out=self._piece[: len(rows)])
             else:
                 rows = self._buffer[: end - start]
                 self._spill.seek(4 * self.width * (start - self.resident))
@@ -75,20 +90,28 @@ class Rows:
             yield rows.to(self.device), self._labels[start : start + len(rows)]
             start += len(rows)
 
-    def take(self, index: torch.Tensor) -> torch.Tensor:
-        """A copy of some resident rows."""
-        return self._rows.index_select(0, index)
+    def shuffled(self, start: int, stop: int) -> Iterator[Chunk]:
+        """A range of the resident rows in their random order, in pieces like ``chunks``."""
+        for index in self._order[start:stop].chunk(math.ceil((stop - start) / len(self._piece))):
+            yield self.take(index, self._piece[: len(index)]), self._labels[index]
 
-    def _allocate(self, first: torch.Tensor, memory: int) -> None:
+    def take(self, index: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
+        """A copy of some resident rows."""
+        return torch.index_select(self._rows, 0, index, out=out).sub_(self._offset)
+
+    def _allocate(self, first: torch.Tensor, memory: int, whole: torch.Tensor | None) -> None:
         self.width = first.shape[-1]
         # A median is exact for a constant column, which then becomes exactly zero.
         sample = first[:: 1 + len(first) // 64]
         self._shift = sample.to(torch.promote_types(first.dtype, torch.float32)).median(0).values
         elements = 1 << (21 if self.device.type == "cpu" else 26)
-        self._chunk = 256 * (1 + elements // (self.width + 2 * self.classes) // 256)
+        chunk = min(self.count, 256 * (1 + elements // (self.width + 2 * self.classes) // 256))
         self.resident = min(self.count, max(_FEWEST, memory // (4 * self.width)))
-        self._rows = large_empty((self.resident, self.width), self.device)
-        spilled = min(self._chunk, self.count - self.resident)
+        self.tracked = min(self.resident, _TRACKED // self.classes)
+        if whole is None or self.tracked < self.count:
+            whole = large_empty((self.resident, self.width), self.device)
+        self._rows, self._piece = whole, whole.new_empty(chunk, self.width)
+        spilled = min(chunk, self.count - self.resident)
         self._buffer = torch.empty((spilled, self.width), dtype=torch.float32, device="cpu")
         self.mean = torch.zeros(self.width, dtype=torch.float64, device="cpu")
         self._squares = torch.zeros_like(self.mean)
