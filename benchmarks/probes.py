@@ -56,7 +56,9 @@ def shapes() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     yield "rare classes", *_frames(100_000, 768, 40, skew=2.5)
     yield "separable", *_frames(50_000, 768, 40, distance=12)
     X, y = _frames(100_000, 512, 40, distance=2)
-    yield "tiny variance", np.float32(0.1) + np.float32(3.5e-4) * (X - X.mean(0)) / X.std(0), y
+    X = (X - X.mean(0)) / X.std(0)
+    yield "tiny variance", np.float32(0.1) + np.float32(3.5e-4) * X, y
+    yield "the same, standardised", X, y
 
 
 def _frames(

@@ -3,11 +3,13 @@
 python benchmarks/real_probes.py corpus.root=LIBRISPEECH [key.path=value]...
 
 The frames come from the cache, if a run of paper.yaml has left them there.
+`corpus.max_per_speaker=3` leaves about 20,000, and `upstreams={cpc_untrained: {}}` takes CPC's.
 """
 
 import sys
 
 from probes import compare, print_row
+from sklearn.preprocessing import scale
 
 import s3geom
 
@@ -24,6 +26,8 @@ class Race(s3geom.Metric):
         name = f"{layer.upstream} {layer.index} {self.label}"
         x, y = frames.array(train), frames.codes(self.label)[train]
         print_row(compare(name, x, y, sklearn_gap=False))
+        if layer.upstream == "cpc_untrained":  # whose tiny values stop scikit-learn early
+            print_row(compare(f"{name}, standardised", scale(x), y, sklearn_gap=False))
         return s3geom.Result(None, status=["failed"])
 
 

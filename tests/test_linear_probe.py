@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -170,6 +172,22 @@ def test_tensors_and_memory_maps_give_the_same_fit_and_are_left_alone(tmp_path):
     assert found.score(tensor, torch.tensor(y)) == expected.score(x, y) > 0.5
     np.testing.assert_array_equal(tensor.detach(), x)
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("memory", [None, 10**6])
+def test_float32_rows_are_not_copied_and_fit_as_their_copy_does(memory):
+    x, y = clusters(rows=40_000, width=48, skew=2)  # enough for the shuffled warm start
+    x = (x + 1000).astype(np.float32)
+    before = x.copy()
+    expected = LinearProbe().fit(np.asfortranarray(x), y)
+    tracemalloc.start()
+    found = LinearProbe(memory=memory).fit(x, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2
+    assert_optimal(found, x, y)
+    assert np.mean(found.predict(x) == expected.predict(x)) > 0.999
+    np.testing.assert_array_equal(x, before)
 
 
 def test_cross_validates_in_a_pipeline():
