@@ -93,11 +93,12 @@ class Rows:
     def shuffled(self, start: int, stop: int) -> Iterator[Chunk]:
         """A range of the resident rows in their random order, in pieces like ``chunks``."""
         for index in self._order[start:stop].chunk(math.ceil((stop - start) / len(self._piece))):
-            yield self.take(index, self._piece[: len(index)]), self._labels[index]
+            yield self.take(index), self._labels[index]
 
-    def take(self, index: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
-        """A copy of some resident rows."""
-        return torch.index_select(self._rows, 0, index, out=out).sub_(self._offset)
+    def take(self, index: torch.Tensor) -> torch.Tensor:
+        """A copy of some resident rows, valid until the next: fresh memory is slow to fill."""
+        rows = torch.index_select(self._rows, 0, index, out=self._taken.resize_(0))
+        return rows.sub_(self._offset)
 
     def _allocate(self, first: torch.Tensor, memory: int, whole: torch.Tensor | None) -> None:
         self.width = first.shape[-1]
@@ -111,6 +112,7 @@ class Rows:
         if whole is None or self.tracked < self.count:
             whole = large_empty((self.resident, self.width), self.device)
         self._rows, self._piece = whole, whole.new_empty(chunk, self.width)
+        self._taken = whole.new_empty(0)
         spilled = min(chunk, self.count - self.resident)
         self._buffer = torch.empty((spilled, self.width), dtype=torch.float32, device="cpu")
         self.mean = torch.zeros(self.width, dtype=torch.float64, device="cpu")
