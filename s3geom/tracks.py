@@ -9,6 +9,7 @@ import numpy as np
 
 from s3geom.corpus import Utterance
 from s3geom.errors import InputError
+from s3geom.intervals import Intervals
 from s3geom.labels import Annotation, Interval, LabelSource, Missing
 from s3geom.symbols import SILENCE, timed_classes, untimed_classes
 
@@ -163,7 +164,9 @@ def steps(utterance: Utterance, intervals: Sequence[Interval]) -> tuple[np.ndarr
 
 def _columns(
     utterance: Utterance, intervals: Sequence[Interval]
-) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+) -> tuple[np.ndarray, np.ndarray, Sequence[str]]:
+    if isinstance(intervals, Intervals):
+        return np.array(intervals.starts), np.array(intervals.ends), intervals.labels
     try:
         starts, ends, labels = zip(*intervals, strict=True) if len(intervals) else ((), (), ())
         return np.array(starts, float), np.array(ends, float), labels
