@@ -77,7 +77,7 @@ def find_problem(utterance: Utterance, annotation: Annotation | None) -> str | N
         return "empty label: it has no intervals"
 
     def describe(index: int | np.integer) -> str:
-        return f"'{labels[index]}' from {starts[index]:g} to {ends[index]:g} s"
+        return f"'{labels[int(index)]}' from {starts[index]:g} to {ends[index]:g} s"
 
     if (bad := ~(np.isfinite(starts) & np.isfinite(ends))).any():
         return f"times that are not finite: {describe(bad.argmax())}"
