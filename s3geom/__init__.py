@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from s3geom.frames import Frames as Frames
     from s3geom.framing import Framing as Framing
     from s3geom.hookspecs import hookimpl as hookimpl
-    from s3geom.intervals import Intervals as Intervals
     from s3geom.labels import Interval as Interval
     from s3geom.labels import LabelSource as LabelSource
     from s3geom.labels import Missing as Missing
@@ -70,7 +69,6 @@ _EXPORTS = {
     "frames": ["Frames"],
     "framing": ["Framing"],
     "hookspecs": ["hookimpl"],
-    "intervals": ["Intervals"],
     "labels": ["Interval", "LabelSource", "Missing"],
     "layer": ["Layer"],
     "metric": ["LabelName", "Metric", "Needs", "Result"],

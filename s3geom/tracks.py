@@ -9,7 +9,6 @@ import numpy as np
 
 from s3geom.corpus import Utterance
 from s3geom.errors import InputError
-from s3geom.intervals import Intervals
 from s3geom.labels import Annotation, Interval, LabelSource, Missing
 from s3geom.symbols import SILENCE, timed_classes, untimed_classes
 
@@ -77,7 +76,7 @@ def find_problem(utterance: Utterance, annotation: Annotation | None) -> str | N
         return "empty label: it has no intervals"
 
     def describe(index: int | np.integer) -> str:
-        return f"'{labels[int(index)]}' from {starts[index]:g} to {ends[index]:g} s"
+        return f"'{labels[index]}' from {starts[index]:g} to {ends[index]:g} s"
 
     if (bad := ~(np.isfinite(starts) & np.isfinite(ends))).any():
         return f"times that are not finite: {describe(bad.argmax())}"
@@ -164,9 +163,7 @@ def steps(utterance: Utterance, intervals: Sequence[Interval]) -> tuple[np.ndarr
 
 def _columns(
     utterance: Utterance, intervals: Sequence[Interval]
-) -> tuple[np.ndarray, np.ndarray, Sequence[str]]:
-    if isinstance(intervals, Intervals):
-        return np.array(intervals.starts), np.array(intervals.ends), intervals.labels
+) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     try:
         starts, ends, labels = zip(*intervals, strict=True) if len(intervals) else ((), (), ())
         return np.array(starts, float), np.array(ends, float), labels

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import s3geom
-from s3geom import Interval, Intervals, Missing
+from s3geom import Interval, Missing
 from s3geom.tracks import UNKNOWN, build_track, find_problem
 
 
@@ -149,23 +149,3 @@ def test_tracks_match_a_linear_search_and_are_canonical(seed):
         assert names_at(track, index, times) == expected
         assert names_at(track.part(index, index + 1), 0, times) == expected
     assert s3geom.digest(build_track(Given(), utterances, rewritten)) == s3geom.digest(track)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_intervals_in_columns_are_read_as_their_list_is(seed):
-    rng = np.random.default_rng(seed)
-    times = np.sort(rng.uniform(0, 1.2, (seed % 7, 2)), axis=None if seed % 3 else 1).reshape(-1, 2)
-    columns = Intervals(*times.T, rng.choice(["a", "b", "sil"], len(times)))
-    problem = find_problem(utterance(), columns)
-    assert problem == find_problem(utterance(), list(columns))
-    if problem is None:
-        ours, listed = (
-            build_track(Given(), [utterance()], {"u": each}) for each in (columns, list(columns))
-        )
-        assert ours.classes == listed.classes
-        np.testing.assert_array_equal([ours.starts, ours.codes], [listed.starts, listed.codes])
-
-
-def test_columns_of_unequal_length_are_refused():
-    with pytest.raises(ValueError, match="as many"):
-        Intervals([0, 1], [1], ["a", "b"])

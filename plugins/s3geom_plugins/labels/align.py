@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels import sphinx
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lexicon import Lexicon
 
 _MAX_UNKNOWN = 0.2

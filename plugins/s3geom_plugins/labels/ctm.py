@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import Labels
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.kaldi import KaldiSource
 from s3geom_plugins.labels.lines import bad_line, read_lines
 from s3geom_plugins.labels.matching import Entry
@@ -53,18 +53,15 @@ class Ctm(KaldiSource):
 
 def _parse_ctm(path: Path) -> dict[tuple[str, str], Intervals]:
     parts: dict[tuple[str, str], Intervals] = defaultdict(Intervals)
-    last_name = last_channel = ""
     for number, line in read_lines(path):
-        if line[0] in ";#" and line.startswith((";;", "# ")):
+        if line.startswith((";;", "# ")):
             continue
         try:
             name, channel, start, duration, label, *rest = line.split()
             if rest and rest[0].strip("<>") != "NA":
                 float(rest[0])  # or else it is the second word of a label
-            if name != last_name or channel != last_channel:
-                last_name, last_channel, add = name, channel, parts[name, channel].add
             begin = float(start)
-            add(begin, begin + float(duration), label)
+            parts[name, channel].add(begin, begin + float(duration), label)
         except ValueError:
             raise bad_line(path, number, line, _CTM_LINE) from None
     if not parts:

@@ -12,7 +12,7 @@ import soundfile
 from pydantic import PositiveFloat
 
 import s3geom
-from s3geom import Intervals
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.matching import Entry, list_files, match
 
 Labels = dict[str, Intervals | s3geom.Missing]

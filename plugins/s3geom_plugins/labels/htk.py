@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import FolderSource, Labels
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line, read_lines
 from s3geom_plugins.labels.matching import Entry
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import FileSource
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line, read_lines
 
 

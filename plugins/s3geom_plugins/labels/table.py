@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import Labels
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.kaldi import KaldiSource
 from s3geom_plugins.labels.lines import bad_line, read_lines
 from s3geom_plugins.labels.matching import Entry

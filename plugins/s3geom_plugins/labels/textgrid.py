@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import PositiveInt
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import FolderSource
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import read_lines
 
 _DECLARED_SIZE = re.compile(r'"IntervalTier"\n(?:.*\n){3}\D*(\d+)')

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import FolderSource
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line, read_lines
 
 # Lee and Hon's (1989) 39 classes: the first of each group names it. They discard q.

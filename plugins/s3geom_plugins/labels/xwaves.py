@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 import s3geom
-from s3geom import Intervals
 from s3geom_plugins.labels.files import FolderSource
+from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line, read_lines
 
 

@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from s3geom.labels import Interval
+import s3geom
 
 
-class Intervals(Sequence[Interval]):
+class Intervals(Sequence[s3geom.Interval]):
     """A compact list of ``Interval``."""
 
     def __init__(
         self, starts: Iterable[float] = (), ends: Iterable[float] = (), labels: Iterable[str] = ()
     ) -> None:
         self.starts, self.ends = array("d", starts), array("d", ends)
-        self.labels = list(map(sys.intern, map(str, labels)))
-        if not len(self.starts) == len(self.ends) == len(self.labels):
-            raise ValueError("Intervals takes as many starts as ends and labels.")
+        self.labels = list(map(sys.intern, labels))
 
     def add(self, start: float, end: float, label: str) -> None:
         self.starts.append(start)
@@ -30,12 +28,12 @@ class Intervals(Sequence[Interval]):
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __iter__(self) -> Iterator[Interval]:
+    def __iter__(self) -> Iterator[s3geom.Interval]:
         rows = zip(self.starts, self.ends, self.labels, strict=True)
-        return map(tuple.__new__, repeat(Interval), rows)  # Interval(*row), but in C
+        return map(tuple.__new__, repeat(s3geom.Interval), rows)  # Interval(*row), but in C
 
     def __getitem__(self, index: Any) -> Any:
-        kind = Intervals if isinstance(index, slice) else Interval
+        kind = Intervals if isinstance(index, slice) else s3geom.Interval
         return kind(self.starts[index], self.ends[index], self.labels[index])
 
     def __repr__(self) -> str:
