@@ -12,7 +12,7 @@ _BATCH = 1024  # the fewest rows in a minibatch
 _FEWEST_BATCHES, _MOST_BATCHES = 16, 128
 _EPOCHS = 3
 _STRIDE = 0.8  # the first minibatch step, in standard deviations of a logit
-_KRONECKER_LIFE, _BLOCKS_LIFE = 5, 15  # the fewest iterations before a rebuild
+_FIRST_REBUILD, _LAST_SPARED = 5, 15  # iterations
 _PATIENCE, _CHEAP = 20, 10**8  # a small problem is watched for this many more multiply-adds
 _SPIKE, _SPIKY_PATIENCE = 0.01, 12  # one row holds this share of a nearly dead feature's variance
 _DEAREST_BLOCKS = 80  # passes
@@ -44,16 +44,18 @@ def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> 
     if spiky * rows.classes > tol * search.value:
         patience, tol = max(patience, _SPIKY_PATIENCE), tol / 3
     for iteration in range(max_iter):
-        if iteration >= due:
+        # A run that is about to stop early is spared its second, costly set of blocks.
+        nearly = iteration < _LAST_SPARED and search.promised < 5 * tol * search.value
+        if iteration >= due and not (nearly and leverage is not None):
             # Blocks are bought once the run has lasted long enough to suggest that they will pay.
             if ClassBlocks.cost(rows) <= min(4 * loss.passes, _DEAREST_BLOCKS):
                 leverage = leverages(loss, basis, generator) if leverage is None else leverage
                 search.precondition(ClassBlocks(loss, basis, leverage, damping), trust=1.0)
-                damping, due = damping / 4, max(_BLOCKS_LIFE, 3 * iteration)
+                damping /= 4
             else:
                 basis = Basis(loss) if loss.passes > 1 else basis
                 search.precondition(Kronecker(loss, basis), trust=0.5)
-                due = max(_KRONECKER_LIFE, 3 * iteration)
+            due = max(_FIRST_REBUILD, 3 * iteration)
         if not search.step():
             break
         values.append(search.value)
