@@ -45,14 +45,17 @@ class Loss:
     def _sum(
         self, theta: torch.Tensor, chunks: Iterable[Chunk], share: float, record: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Terms that sum to the value, and the gradient. The first residuals go to ``record``."""
+        """These rows' terms of the value, and the gradient scaled up from their ``share``.
+
+        The first residuals go to ``record``.
+        """
         self.passes += share
         weight = theta[:, :-1] / self.scale
         bias = theta[:, -1] - weight @ self.mean
         slope, level, terms = torch.zeros_like(weight), torch.zeros_like(bias), []
         for x, y in chunks:
             loss, residual = _log_loss(linear(weight, x).add_(bias[:, None]), y[None])
-            terms.append(loss.sum() / share)
+            terms.append(loss.sum())
             slope += linear(residual, x.T)
             level += residual.sum(1)
             record[:, : len(x)] = residual[:, : record.shape[1]]
