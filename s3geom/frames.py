@@ -81,14 +81,23 @@ class Frames:
 
         chosen = np.zeros(len(self), bool)
         chosen[slice(None) if rows is None else rows] = True
-        start = 0
-        for block, centre, scale in self._store.read_frames(self._layer):
-            wanted = torch.from_numpy(np.flatnonzero(chosen[start : start + len(block)]))
-            start += len(block)
-            for part in wanted.split(max(_BLOCK_VALUES // block.shape[1], 1)):
-                if len(part):
-                    values = torch.from_numpy(block).index_select(0, part).float()
-                    yield values.mul_(torch.from_numpy(scale)).add_(torch.from_numpy(centre))
+        # Blocks of one size, since every new shape costs the matrix products a kernel.
+        left, width = int(chosen.sum()), self._store.widths[self._layer]
+        start, filled, size = 0, 0, max(_BLOCK_VALUES // width, 1)
+        for stored, *affine in self._store.read_frames(self._layer):
+            wanted = torch.from_numpy(np.flatnonzero(chosen[start : start + len(stored)]))
+            start += len(stored)
+            centre, scale = map(torch.from_numpy, affine)
+            while len(wanted):
+                if not filled:
+                    block = torch.empty(min(size, left), width, dtype=torch.float32, device="cpu")
+                part, wanted = wanted[: size - filled], wanted[size - filled :]
+                values = block[filled : (filled := filled + len(part))]
+                values.copy_(torch.from_numpy(stored).index_select(0, part))
+                torch.addcmul(centre, values, scale, out=values)
+                if filled == len(block):
+                    left, filled = left - filled, 0
+                    yield block
 
     def array(self, rows: np.ndarray | None = None) -> np.ndarray:
         """The frames as one float32 array, in the order of ``rows``. Mind the memory."""

@@ -132,9 +132,9 @@ class Store:
             with np.load(entry / "blocks.npz") as blocks:
                 rows, centres, scales = blocks["rows"], blocks["centres"], blocks["scales"]
             offset = 0
-            for count, centre, scale in zip(rows, centres, scales, strict=True):
-                # One map for each block, since mapped pages count as memory until it is dropped.
-                shape = (count, len(centre))
-                block = np.memmap(entry / "frames.f16", np.float16, "c", offset, shape)
-                offset += block.nbytes
-                yield np.asarray(block), centre, scale
+            with (entry / "frames.f16").open("rb") as file:
+                for count, centre, scale in zip(rows, centres, scales, strict=True):
+                    # One map for each block, since mapped pages count as memory until it goes.
+                    block = np.memmap(file, np.float16, "c", offset, (count, len(centre)))
+                    offset += block.nbytes
+                    yield np.asarray(block), centre, scale

@@ -168,3 +168,16 @@ def test_kmeans_information_has_its_closed_form():
     assert result.details["nats"] == pytest.approx(np.log(2))
     assert result.value == pytest.approx(0.5)
     assert result.chance < 0.01
+
+
+@pytest.mark.parametrize("size", [1, 7, 800, 5000])
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
+def test_blocks_hold_each_chosen_frame_once_and_can_be_kept(monkeypatch, size, share):
+    speech = Speech()
+    monkeypatch.setattr("s3geom.frames._BLOCK_VALUES", size * speech.x.shape[1])
+    layer = speech.layer()
+    layer.needs = s3geom.Needs(frames=True)
+    rows = np.random.default_rng(size).random(len(speech.x)) < share
+    blocks = list(layer.frames.blocks(rows))
+    assert all(0 < len(block) <= size for block in blocks)
+    np.testing.assert_array_equal(np.concatenate([speech.x[:0], *blocks]), speech.x[rows])

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from s3geom.numerics.moments import Moments
-from s3geom.numerics.products import linear
+from s3geom.numerics.products import gram
 from s3geom.numerics.switches import full_precision
 from s3geom.store import FrameWriter, Statistics
 
@@ -32,8 +32,7 @@ class Accumulator:
         # value for each batch, from which a probe could tell the speaker.
         centre = frames[:: 1 + len(frames) // 64].median(0).values
         centred = frames - centre
-        columns = centred.T.contiguous()
-        scatter = linear(columns, columns).double()
+        scatter = gram(centred).double()
         if not scatter.diagonal().isfinite().all():
             raise FloatingPointError
         groups = torch.as_tensor(members, device=self._device)

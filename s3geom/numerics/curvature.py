@@ -4,7 +4,7 @@ import torch
 from torch.linalg import cholesky_ex, eigh, solve_triangular, vector_norm
 
 from s3geom.numerics.loss import Loss
-from s3geom.numerics.products import large_empty, linear
+from s3geom.numerics.products import gram, large_empty, linear
 from s3geom.numerics.rows import Rows
 
 _BLOCK_VALUES = 1 << 26  # the most that all classes' blocks may hold
@@ -12,7 +12,6 @@ _DRAWS = 6  # rows sampled for a block, per feature
 _SHRINKAGE = 0.05  # the pooled covariance's share in the curvature that a sample leaves out
 _MISTAKE = 0.3  # the curvature granted to a confident mistake, where Newton's step overshoots
 _REACH = 15  # the most that a whitened unit step along one feature may move a logit
-_BAND = 192  # lines of a scatter matrix computed at a time, to skip its upper triangle
 
 
 class Basis:
@@ -144,14 +143,10 @@ def _sample(rows: Rows, importance: torch.Tensor, size: int) -> tuple[torch.Tens
 def _scatter(
     loss: Loss, index: torch.Tensor, weight: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The weighted mean of some standardised rows, and the lower triangle of their scatter."""
+    """The weighted mean of some standardised rows, and their scatter about it."""
     x = loss.rows.take(index)
     centre = weight @ x / weight.sum()
-    x = x.sub_(centre).div_(loss.scale).mul_(weight.sqrt()[:, None]).T.contiguous()
-    scatter = x.new_zeros(len(x), len(x))
-    for start in range(0, len(scatter), _BAND):
-        band = slice(start, start + _BAND)
-        scatter[start:, band] = linear(x[start:], x[band])
+    scatter = gram(x.sub_(centre).div_(loss.scale), weight.sqrt())
     return (centre - loss.mean) / loss.scale, scatter
 
 

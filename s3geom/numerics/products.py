@@ -1,4 +1,4 @@
-"""The matrix product that encoding, covariances and probes spend their time in, and its memory."""
+"""The matrix products that encoding, covariances and probes spend their time in, and memory."""
 
 import platform
 
@@ -13,6 +13,8 @@ _ONEDNN = (
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
 _SMALL = 1 << 20  # multiply-adds; below this, oneDNN's set-up costs more than it saves
+_BAND = 192  # lines of a symmetric product computed at a time, to skip most of one triangle
+_PADDING = 128  # oneDNN compiles a kernel for each shape, which takes a millisecond
 
 
 def linear(
@@ -26,6 +28,20 @@ def linear(
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], algorithm)
     y = torch.nn.functional.linear(x, weight, bias)
     return torch.nn.functional.gelu(y) if gelu else y
+
+
+def gram(x: torch.Tensor, factors: torch.Tensor | float = 1.0) -> torch.Tensor:
+    """``x.T @ x``, once each row of ``x`` has been multiplied by its factor."""
+    count, width = x.shape
+    columns, product = x.new_empty(width, count + -count % _PADDING), x.new_empty(width, width)
+    torch.mul(x.T, factors, out=columns[:, :count])  # on every core, unlike contiguous()
+    columns[:, count:] = 0
+    step = _BAND if x.is_cpu else width
+    for start in range(0, width, step):
+        band = slice(start, start + step)
+        part = linear(columns[start:], columns[band])
+        product[band, start:], product[start:, band] = part.T, part
+    return product
 
 
 def large_empty(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:

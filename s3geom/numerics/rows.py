@@ -13,6 +13,7 @@ from s3geom.numerics.products import large_empty
 Chunk = tuple[torch.Tensor, torch.Tensor]  # shifted float32 rows, and their classes
 _FEWEST = 4096  # rows held whatever the memory, since curvature is estimated from them
 _TRACKED = 1 << 25  # the most pairs of a row and a class whose residuals are kept
+_CACHE = 1 << 25  # bytes, in a typical processor
 
 
 class Rows:
@@ -69,6 +70,9 @@ class Rows:
             kept = slots < self.resident
             labels = torch.cat([labels[kept][slots[kept].argsort()], labels[~kept]])
             slots, self._offset = torch.arange(self.resident), self._rows.new_zeros(self.width)
+        # Even with no offset, a CPU copies rows into its cache faster than a product fetches them.
+        uncached = self._rows.is_cpu and self._rows.nbytes > _CACHE
+        self._staged = self._rows is whole or uncached
         self._order, self._labels = slots.argsort().to(device), labels.to(device)
         self.draws = (slots[: self.tracked] + 1).float().to(device) / self.tracked
         sample = self._rows[self._order[:_FEWEST]]
@@ -81,8 +85,8 @@ class Rows:
             end = min(start + len(self._piece), stop)
             if start < self.resident:
                 rows = self._rows[start:end]
-                # Also for an offset of zero: products read the cache far faster than they fill it.
-                rows = torch.sub(rows, self._offset, out=self._piece[: len(rows)])
+                if self._staged:
+                    rows = torch.sub(rows, self._offset, out=self._piece[: len(rows)])
             else:
                 rows = self._buffer[: end - start]
                 self._spill.seek(4 * self.width * (start - self.resident))
