@@ -224,3 +224,16 @@ def test_nearly_dead_features(seed):
     x += seed * x[:, :1]  # the units fire together, more so for each seed
     x = np.maximum((x - x.mean(0)) / x.std(0) - np.linspace(0, 3.8, 40), 0)
     assert_optimal(LinearProbe().fit(x, y), x, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("size", [20, 100])
+def test_repeated_outlying_rows(seed, size):
+    """As at the start of each utterance in CPC, whose first frames are huge and all alike."""
+    x, y = clusters(rows=1000, width=256, classes=10, spread=0.15, seed=seed)
+    rng = np.random.default_rng(seed)
+    starts = size * x.std(0) * rng.normal(size=(4, 256)) * 0.5 ** np.arange(4)[:, None]
+    x = np.r_[x, np.repeat(starts, 12, 0) + 0.01 * x[rng.choice(1000, 48)]]
+    y = np.r_[y, rng.choice(3, 48)]
+    assert_optimal(LinearProbe().fit(x, y), x, y)
+    assert LinearProbe(tol=1e-7).fit(x, y).converged_

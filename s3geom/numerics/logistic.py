@@ -1,6 +1,8 @@
 """The solver of multinomial logistic regression: a warm start, then preconditioned L-BFGS."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import inf
 
 import torch
 
@@ -14,7 +16,9 @@ _EPOCHS = 3
 _STRIDE = 0.8  # the first minibatch step, in standard deviations of a logit
 _FIRST_REBUILD, _LAST_SPARED = 5, 15  # iterations
 _PATIENCE, _CHEAP = 20, 10**8  # a small problem is watched for this many more multiply-adds
-_SPIKE, _SPIKY_PATIENCE = 0.01, 12  # one row holds this share of a nearly dead feature's variance
+_SPIKE = 0.01  # one row holds this share of a nearly dead feature's variance
+_OUTLIER = 5  # a row's mean square, once standardised
+_LULL, _WARINESS = 12, 10  # iterations to watch, and how much less they may gain
 _DEAREST_BLOCKS = 80  # passes
 _DAMPING = 1e-2  # of the first class blocks
 
@@ -39,16 +43,14 @@ def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> 
     search = Lbfgs(loss, _warm_start(loss, theta, basis))
     values, due, damping, leverage = [search.value], 0, _DAMPING, None
     patience = min(_PATIENCE, 3 + _CHEAP // (rows.count * theta.numel()))
-    # Nearly dead features pay off late, about a unit of loss for each weight, after a lull.
-    spiky = int((rows.peak**2 > _SPIKE * rows.count * rows.deviation**2).sum())
-    if spiky * rows.classes > tol * search.value:
-        patience, tol = max(patience, _SPIKY_PATIENCE), tol / 3
+    lulls = _Lulls(loss)
     for iteration in range(max_iter):
+        wary = lulls.may_hide(tol * search.value)
         # A run that is about to stop early is spared its second, costly set of blocks.
         nearly = iteration < _LAST_SPARED and search.promised < 5 * tol * search.value
         if iteration >= due and not (nearly and leverage is not None):
             # Blocks are bought once the run has lasted long enough to suggest that they will pay.
-            if ClassBlocks.cost(rows) <= min(4 * loss.passes, _DEAREST_BLOCKS):
+            if ClassBlocks.cost(rows) <= min(4 * loss.passes, inf if wary else _DEAREST_BLOCKS):
                 leverage = leverages(loss, basis, generator) if leverage is None else leverage
                 search.precondition(ClassBlocks(loss, basis, leverage, damping), trust=1.0)
                 damping /= 4
@@ -59,20 +61,43 @@ def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> 
         if not search.step():
             break
         values.append(search.value)
-        if _remaining(values, patience) + search.promised < tol * search.value:
+        window = max(patience, _LULL * wary, len(values) // 4)
+        remaining = _remaining(values, window) * (_WARINESS if wary else 1)
+        if remaining + search.promised < tol * search.value:
             return Solution(search.theta, search.value, iteration + 1, converged=True)
     return Solution(search.theta, search.value, len(values) - 1, converged=False)
 
 
-def _remaining(values: list[float], patience: int) -> float:
+class _Lulls:
+    """What makes the loss fall again after its gains have seemed to end.
+
+    Along a nearly dead feature or an outlying row, logits have far to go through a flat region,
+    where the preconditioner still expects curvature. Each hides about a unit of loss per class.
+    """
+
+    def __init__(self, loss: Loss) -> None:
+        self._loss, rows = loss, loss.rows
+        self._spikes = int((rows.peak**2 > _SPIKE * rows.count * rows.deviation**2).sum())
+
+    def may_hide(self, amount: float) -> bool:
+        classes = self._loss.rows.classes
+        return self._spikes * classes > amount or (classes > amount and self._has_outlier)
+
+    @cached_property
+    def _has_outlier(self) -> bool:
+        loss = self._loss
+        standardised = ((x - loss.mean) / loss.scale for x, _ in loss.rows.chunks(loss.rows.count))
+        return any(z.square_().mean(1).max() > _OUTLIER for z in standardised)
+
+
+def _remaining(values: list[float], window: int) -> float:
     """A cautious estimate of the gap, from the gains of the last two windows of iterations.
 
     A run that shrinks its gap a hundredfold at a steady rate gains, in its last quarter, twice the
     gap that remains. If the gains are falling more slowly, their geometric tail counts instead.
     """
-    window = max(patience, len(values) // 4)
     if len(values) <= window + 1:
-        return torch.inf
+        return inf
     first, middle = values[-2 * window - 1 :][0], values[-window - 1]  # a short run errs high
     earlier, later = first - middle, middle - values[-1]
     return abs(later) * (max(1, 2 * later / (earlier - later)) if earlier > 1.1 * later > 0 else 20)
