@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
+from statistics import median
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -14,30 +15,39 @@ TIGHT = 1e-5  # the tolerance of the fits that stand for the optimum
 
 
 def compare(name: str, X: np.ndarray, y: np.ndarray, *, sklearn_gap: bool = True) -> dict:
-    """Time both default fits. Each gap is a fraction of the optimum of that fit's own objective."""
-    start = time.perf_counter()
+    """Time both default fits. Each gap is a fraction of the optimum of that fit's own objective.
+
+    LinearProbe's fits are short and so noisy: it gets three seeds, their median time and worst gap.
+    """
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        theirs = LogisticRegression().fit(X, y)
-    middle = time.perf_counter()
-    ours = LinearProbe().fit(X, y)
-    end = time.perf_counter()
+        theirs = LogisticRegression()
+        sklearn_seconds = _seconds(theirs, X, y)
+    ours = [LinearProbe(random_state=seed) for seed in range(3)]
+    fastest, seconds, slowest = sorted(_seconds(probe, X, y) for probe in ours)
     row = {
         "name": name,
         "rows": len(X),
         "width": X.shape[1],
-        "classes": len(ours.classes_),
-        "sklearn_seconds": middle - start,
-        "seconds": end - middle,
-        "ratio": (middle - start) / (end - middle),
+        "classes": len(theirs.classes_),
+        "sklearn_seconds": sklearn_seconds,
+        "seconds": seconds,
+        "range": f"{fastest:.2g}-{slowest:.2g}",
+        "ratio": sklearn_seconds / seconds,
         "sklearn_iterations": int(theirs.n_iter_[0]),
-        "passes": ours.n_passes_,
-        "converged": ours.converged_,
-        "gap": ours.objective_ / LinearProbe(tol=TIGHT).fit(X, y).objective_ - 1,
+        "passes": median(probe.n_passes_ for probe in ours),
+        "converged": all(probe.converged_ for probe in ours),
+        "gap": max(p.objective_ for p in ours) / LinearProbe(tol=TIGHT).fit(X, y).objective_ - 1,
     }
     if sklearn_gap:  # good to 0.001, so it may be slightly negative
         optimum = LinearProbe(standardize=False).fit(X, y).objective_
         row["sklearn_gap"] = _objective(theirs, X, y) / optimum - 1
     return row
+
+
+def _seconds(model: LogisticRegression | LinearProbe, X: np.ndarray, y: np.ndarray) -> float:
+    start = time.perf_counter()
+    model.fit(X, y)
+    return time.perf_counter() - start
 
 
 def print_row(row: dict) -> None:
