@@ -226,14 +226,24 @@ def test_nearly_dead_features(seed):
     assert_optimal(LinearProbe().fit(x, y), x, y)
 
 
+def with_starts(size, repeats, seed, **shape):
+    """As at the start of each utterance in CPC, whose first frames are huge and all alike."""
+    x, y = clusters(spread=0.15, seed=seed, **shape)
+    rng = np.random.default_rng(seed)
+    starts = size * x.std(0) * rng.normal(size=(4, x.shape[1])) * 0.5 ** np.arange(4)[:, None]
+    outliers = np.repeat(starts, repeats, 0) + 0.01 * x[rng.choice(len(x), 4 * repeats)]
+    return np.r_[x, outliers], np.r_[y, rng.choice(3, 4 * repeats)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_outlying_rows_that_grow_with_the_corpus(seed):
+    x, y = with_starts(500, 60, seed, rows=20_000, width=64, classes=15)
+    assert_optimal(LinearProbe().fit(x, y), x, y)
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("size", [20, 100])
 def test_repeated_outlying_rows(seed, size):
-    """As at the start of each utterance in CPC, whose first frames are huge and all alike."""
-    x, y = clusters(rows=1000, width=256, classes=10, spread=0.15, seed=seed)
-    rng = np.random.default_rng(seed)
-    starts = size * x.std(0) * rng.normal(size=(4, 256)) * 0.5 ** np.arange(4)[:, None]
-    x = np.r_[x, np.repeat(starts, 12, 0) + 0.01 * x[rng.choice(1000, 48)]]
-    y = np.r_[y, rng.choice(3, 48)]
+    x, y = with_starts(size, 12, seed, rows=1000, width=256, classes=10)
     assert_optimal(LinearProbe().fit(x, y), x, y)
     assert LinearProbe(tol=1e-7).fit(x, y).converged_

@@ -1,5 +1,6 @@
 """The solver of multinomial logistic regression: a warm start, then preconditioned L-BFGS."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -9,6 +10,7 @@ import torch
 from s3geom.numerics.curvature import Basis, ClassBlocks, Kronecker, leverages
 from s3geom.numerics.lbfgs import Lbfgs
 from s3geom.numerics.loss import Loss
+from s3geom.numerics.rows import Chunk
 
 _BATCH = 1024  # the fewest rows in a minibatch
 _FEWEST_BATCHES, _MOST_BATCHES = 16, 128
@@ -17,7 +19,8 @@ _STRIDE = 0.8  # the first minibatch step, in standard deviations of a logit
 _FIRST_REBUILD, _LAST_SPARED = 5, 15  # iterations
 _PATIENCE, _CHEAP = 20, 10**8  # a small problem is watched for this many more multiply-adds
 _SPIKE = 0.01  # one row holds this share of a nearly dead feature's variance
-_OUTLIER = 5  # a row's mean square, once standardised
+_OUTLIER, _FAR = 5, 10  # a row's mean square, once standardised
+_SURVEY = 1 << 14  # rows sampled to count the far ones
 _LULL, _WARINESS = 12, 10  # iterations to watch, and how much less they may gain
 _DEAREST_BLOCKS = 80  # passes
 _DAMPING = 1e-2  # of the first class blocks
@@ -72,22 +75,29 @@ class _Lulls:
     """What makes the loss fall again after its gains have seemed to end.
 
     Along a nearly dead feature or an outlying row, logits have far to go through a flat region,
-    where the preconditioner still expects curvature. Each hides about a unit of loss per class.
+    where the preconditioner still expects curvature. Each hides about a unit of loss per class,
+    and rows that lie far out hide up to a unit apiece, which grows with the corpus.
     """
 
     def __init__(self, loss: Loss) -> None:
         self._loss, rows = loss, loss.rows
         self._spikes = int((rows.peak**2 > _SPIKE * rows.count * rows.deviation**2).sum())
+        sample = self._mean_squares(rows.shuffled(0, min(rows.resident, _SURVEY)))
+        self._far = rows.count * int((sample > _FAR).sum()) / len(sample)
 
     def may_hide(self, amount: float) -> bool:
         classes = self._loss.rows.classes
-        return self._spikes * classes > amount or (classes > amount and self._has_outlier)
+        hidden = max(self._spikes * classes, self._far)
+        return hidden > amount or (classes > amount and self._has_outlier)
 
     @cached_property
     def _has_outlier(self) -> bool:
-        loss = self._loss
-        standardised = ((x - loss.mean) / loss.scale for x, _ in loss.rows.chunks(loss.rows.count))
-        return any(z.square_().mean(1).max() > _OUTLIER for z in standardised)
+        rows = self._loss.rows
+        return bool(self._mean_squares(rows.chunks(rows.count)).max() > _OUTLIER)
+
+    def _mean_squares(self, chunks: Iterable[Chunk]) -> torch.Tensor:
+        mean, scale = self._loss.mean, self._loss.scale
+        return torch.cat([(x - mean).div_(scale).square_().mean(1) for x, _ in chunks])
 
 
 def _remaining(values: list[float], window: int) -> float:
