@@ -12,6 +12,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
 from metric_layers import layer_of, measure
 
+from s3geom import Replicates
 from s3geom_plugins.metrics.probes.accuracy_interval import accuracy_interval
 
 PHONES, WIDTH, FRAMES = 16, 64, 64  # FRAMES for each speaker, which leaves some cells empty
@@ -99,7 +100,8 @@ def accuracy_coverage(units, accuracies, corpora):
     rng, (mean, draw), found = np.random.default_rng(units), accuracies, []
     for _ in range(corpora):
         tested = np.ceil(rng.lognormal(6, 0.6, units)).astype(int)
-        found.append(accuracy_interval(rng.binomial(tested, draw(rng, units)), tested))
+        correct = rng.binomial(tested, draw(rng, units))
+        found.append(accuracy_interval(Replicates.of_counts(range(units), correct, tested)))
     low, high = np.array(found).T
     return np.mean((low <= mean) & (mean <= high)), np.mean(high - low)
 

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from s3geom_plugins.metrics.probes.ridge import r2_interval
+from s3geom_plugins.metrics.probes.ridge import r2_interval, r2_replicates
 
 # The deviation of the targets within a unit, then of a unit's mean error, then of its errors.
 # The units' mean targets have a deviation of 1. Two sexes lie about -0.9 and 0.9.
@@ -34,7 +34,8 @@ def coverage(case, units, sides):
         if bias is not None:
             errors = rng.normal(0, bias, units)[owners] + rng.normal(0, noise, len(owners))
             errors *= rng.lognormal(-(_UNEVENNESS**2), _UNEVENNESS, units)[owners]
-        found.append(r2_interval(y, errors, owners))
+        replicates = r2_replicates(y, errors, owners, range(units))
+        found.append(r2_interval(1 - np.mean(errors**2) / y.var(), replicates))
     true = 0 if bias is None else 1 - (bias**2 + noise**2) / (1 + within**2)
     low, high = np.array(found).T
     return np.mean((low <= true) & (true <= high)), np.median(high - low)

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from s3geom.contract.needs import Needs as Needs
     from s3geom.contract.options import NameOrPath as NameOrPath
     from s3geom.contract.options import Options as Options
+    from s3geom.contract.replicates import Replicates as Replicates
     from s3geom.contract.track import Track as Track
     from s3geom.contract.upstream import Encoder as Encoder
     from s3geom.contract.upstream import Kind as Kind
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from s3geom.numerics.torch_state import full_precision as full_precision
     from s3geom.numerics.torch_state import seeded as seeded
     from s3geom.report.results import Results as Results
+    from s3geom.results.differences import Difference as Difference
     from s3geom.storage.cache import Cache as Cache
     from s3geom.storage.downloads import downloaded_sha256 as downloaded_sha256
     from s3geom.study import run as run
@@ -92,6 +94,8 @@ _EXPORTS = {
     "contract.contour": ["Contour"],
     "contract.track": ["Track"],
     "contract.metric": ["Metric", "Result", "Scale"],
+    "contract.replicates": ["Replicates"],
+    "results.differences": ["Difference"],
     "contract.needs": ["Needs"],
     "numerics.geometry": ["Spectrum", "crv", "isoscore", "self_crv"],
     "numerics.moments": ["Cells"],

@@ -10,6 +10,7 @@ import pandas as pd
 
 from s3geom.base.errors import InputError, some
 from s3geom.report.results import Results
+from s3geom.results.migration import NO_REPLICATES
 from s3geom.results.record import KEY, NUMBERS
 
 _OWN = ("title", "s3geom", "created", "recipe", "seed", "versions", "device", "timings")
@@ -73,6 +74,11 @@ def merge(runs: Sequence[Results]) -> Results:
                 owner[key] = index
                 details.append(entry)
 
+    # Equal values have equal replicates, so a row of an earlier format takes a later run's.
+    replicates = {key: found for each in runs[::-1] for key, found in each.replicates.items()}
+    seeds = pd.concat([results.seeds.assign(run=index) for index, results in enumerate(runs)])
+    seeds = table[[*KEY, "run"]].merge(seeds)
+
     labels = _union("label", [run["data"]["labels"] for run in records])
     pairs = dict.fromkeys(tuple(pair) for run in records for pair in run["correlations"])
     merged = first.run | {
@@ -90,7 +96,9 @@ def merge(runs: Sequence[Results]) -> Results:
             part for run in records for part in run.get("merged", [{k: run[k] for k in _OWN}])
         ],
     }
-    return Results(table, merged, arrays)
+    if any(run.get(NO_REPLICATES) for run in records):
+        merged[NO_REPLICATES] = True
+    return Results(table, merged, arrays, replicates, seeds)
 
 
 def _code_notes(records: Sequence[dict[str, Any]]) -> list[str]:

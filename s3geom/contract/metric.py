@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from s3geom.contract.layer import Layer
+    from s3geom.contract.replicates import Replicates
 
 Flag = Literal["unconverged", "leaky", "capped", "undefined", "failed"]
 
@@ -41,6 +42,8 @@ class Result:
     """Arrays of numbers or strings, kept in arrays/."""
     finding: str = ""
     """A sentence for the top of the report. Layers that give the same one are listed together."""
+    replicates: Replicates | None = None
+    """The value without each speaker or utterance, by which it is told from another layer's."""
 
 
 @dataclass(frozen=True)

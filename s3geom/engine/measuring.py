@@ -13,6 +13,7 @@ from s3geom.base.errors import S3geomError, UndefinedError, explain, is_disk_ful
 from s3geom.contract.dataset import Dataset
 from s3geom.contract.layer import Layer, pooled_layer
 from s3geom.contract.metric import Flag, Metric, Result, pooling_of
+from s3geom.contract.replicates import Replicates
 from s3geom.contract.track import times
 from s3geom.engine.devices import release_memory, resolve_device
 from s3geom.engine.models import unload
@@ -95,8 +96,11 @@ def _tidied(result: Result) -> Result:
     arrays = {str(name): np.array(np.asarray(array)) for name, array in result.arrays.items()}
     if any(array.dtype.hasobject for array in arrays.values()):
         raise S3geomError("a result's arrays must hold numbers or strings")
-    details = plain(dict(result.details))
-    return Result(value, low, high, chance, status, message, details, arrays, str(result.finding))
+    if not isinstance(result.replicates, Replicates | None):
+        raise S3geomError("a result's replicates must be an s3geom.Replicates")
+    replicates = None if value is None else result.replicates
+    details, finding = plain(dict(result.details)), str(result.finding)
+    return Result(value, low, high, chance, status, message, details, arrays, finding, replicates)
 
 
 def _finite(number: Any) -> float | None:

@@ -26,7 +26,7 @@ _LIBRARIES = "torch torchaudio transformers s3prl numpy scipy scikit-learn pocke
 
 def collect(conductor: Conductor) -> Results:
     plan = conductor.plan
-    rows, details, arrays = [], [], {}
+    rows, details, arrays, replicates = [], [], {}, {}
     order = {name: place for place, name in enumerate(plan.measures)}
     for upstream, workload in conductor.workloads.items():
         for layer, metric in sorted(workload.results, key=lambda key: (key[0], order[key[1]])):
@@ -40,6 +40,8 @@ def collect(conductor: Conductor) -> Results:
                 details.append(place | said)
             if result.arrays:
                 arrays[upstream, layer, metric] = dict(result.arrays)
+            if result.replicates:
+                replicates[upstream, layer, metric] = [result.replicates]
     settings = plan.recipe.settings
     run = {
         "s3geom": VERSION,
@@ -60,7 +62,7 @@ def collect(conductor: Conductor) -> Results:
         "correlations": settings.correlations,
         "details": details,
     }
-    return Results(pd.DataFrame(rows, columns=list(COLUMNS)), run, arrays)
+    return Results(pd.DataFrame(rows, columns=list(COLUMNS)), run, arrays, replicates)
 
 
 def _versions() -> dict[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 from s3geom.base.digests import digest
 from s3geom.contract.dataset import Dataset
 from s3geom.contract.metric import Result
+from s3geom.contract.replicates import Replicates
 from s3geom.storage.cache import Cache
 from s3geom.storage.key_inputs import KeyInputs
 
@@ -38,6 +39,8 @@ class ValueEntry:
             return None
         record = json.loads((entry / "result.json").read_bytes())
         arrays = {name: np.load(entry / f"{i}.npy") for i, name in enumerate(record.pop("arrays"))}
+        if record["replicates"]:
+            record["replicates"] = Replicates(**record["replicates"])
         return Result(**record, arrays=arrays)
 
     def write(self, cache: Cache, dataset: Dataset, result: Result) -> None:
@@ -45,7 +48,9 @@ class ValueEntry:
         self.inputs.require_unchanged()
         labels = self.labels if dataset.used <= self.labels else dataset.labels
         record = {field.name: getattr(result, field.name) for field in fields(result)}
+        record["arrays"] = list(result.arrays)
+        record["replicates"] = result.replicates and vars(result.replicates)
         with cache.create(_KIND, self._key(dataset, labels)) as draft:
-            (draft / "result.json").write_text(json.dumps(record | {"arrays": list(result.arrays)}))
+            (draft / "result.json").write_text(json.dumps(record, default=np.ndarray.tolist))
             for i, array in enumerate(result.arrays.values()):
                 np.save(draft / f"{i}.npy", array, allow_pickle=False)

@@ -19,8 +19,10 @@ class Results(Record):
     ``table`` is results.csv as a DataFrame, with a row for each upstream, layer and metric. Its
     other columns are ``value``, ``low`` and ``high`` (a 95% interval) and ``chance``, which are NaN
     where there is none, and ``status``. ``run`` is run.json as a dict.
-    ``arrays[upstream, layer, metric]`` is a dict of that value's named arrays. In a notebook, the
-    object shows its report.
+    ``arrays[upstream, layer, metric]`` is a dict of that value's named arrays, and
+    ``replicates[upstream, layer, metric]`` a list with its ``Replicates`` for each seed. If the
+    recipe has ``seeds``, ``table`` holds means, and ``seeds`` is a DataFrame with each seed's own
+    row. In a notebook, the object shows its report.
 
     >>> import s3geom
     >>> changes = {

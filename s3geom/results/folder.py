@@ -18,12 +18,13 @@ from filelock import FileLock
 from s3geom.base.digests import digest, file_digest
 from s3geom.base.errors import InputError, some
 
-FORMAT = 2
+FORMAT = 3
 RUN = "run.json"
 _DRAFT, _READY, _LOCK = ".s3geom-draft", ".s3geom-ready", ".s3geom-lock"
 _SUBFOLDERS = ("arrays", "figures")
 _RESERVED = re.compile(
-    r"run\.json|report\.html|(results|correlations)\.csv|arrays/upstream-[\w-]+\.npz"
+    r"run\.json|report\.html|(results|correlations|seeds)\.csv"
+    r"|arrays/(upstream-[\w-]+|replicates)\.npz"
     r"|figures/(table\.tex|(figure[123]|figure2-trained|centroids|layers-\d+|sweep-[\w-]+)\.(pdf|png))",
     re.IGNORECASE,
 )

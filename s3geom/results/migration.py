@@ -1,10 +1,15 @@
-"""Bringing the run.json of an earlier format up to date. The other files have not changed."""
+"""Bringing the run.json of an earlier format up to date.
+
+The other files have not changed. Format 3 only added two, for replicates and for seeds.
+"""
 
 from dataclasses import asdict
 from typing import Any
 
 from s3geom.contract.metric import Scale
 
+NO_REPLICATES = "predates_replicates"
+"""The key that marks a run of format 1 or 2, also once it is merged or saved again."""
 _ACCURACIES = ("probe", "collapsed_probe")
 
 
@@ -12,6 +17,8 @@ def migrated(run: dict[str, Any]) -> dict[str, Any]:
     """The content of a run.json of any released format, in the current one."""
     if run["format"] == 1:
         run = _format_2(run)
+    if run["format"] == 2:
+        run = run | {"format": 3, NO_REPLICATES: True}
     return run
 
 

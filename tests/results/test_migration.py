@@ -39,7 +39,7 @@ def test_format_1_is_rewritten_in_place_and_only_its_probes_get_a_direction(tmp_
     run = json.loads((folder / "run.json").read_bytes())
     directions = {name: about["scale"]["better"] for name, about in run["metrics"].items()}
     assert directions == {"speaker_acc": "higher", "ph_spk": None, "cosines": None}
-    assert run["format"] == 2 and Results.load(folder).run == Results.load(FORMAT_1).run
+    assert run["format"] == 3 and Results.load(folder).run == Results.load(FORMAT_1).run
     assert (folder / "results.csv").read_bytes() == (FORMAT_1 / "results.csv").read_bytes()
     page = (folder / "report.html").read_text("utf-8")
     assert "Speaker accuracy is highest at logmel layer 0: 0.619" in page

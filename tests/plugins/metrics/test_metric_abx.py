@@ -161,6 +161,7 @@ def test_the_interval_is_the_jackknife_over_speakers(speaker):
         without = abx(others, speaker, **NO_LIMITS)
         values.append(without.value)
     assert without.low is None and "needs 8 speakers" in without.message
+    assert result.replicates.values == pytest.approx(values) and without.replicates is None
     margin = stats.t.ppf(0.975, 7) * (7 * np.var(values)) ** 0.5
     odds = result.value / (1 - result.value)
     ends = odds * np.exp(np.array([-margin, margin]) / (result.value * (1 - result.value)))

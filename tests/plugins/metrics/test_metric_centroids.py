@@ -45,6 +45,8 @@ def test_crv_and_its_jackknife_equal_a_recomputation_from_frames(of, wrt, balanc
     assert explained[0] == 0
     assert np.diff(explained) @ residual[1:] == pytest.approx(result.value)
     without = [reference.crv(*pair(data.speaker != name)) for name in np.unique(data.speaker)]
+    by_name = dict(zip(result.replicates.units, result.replicates.values, strict=True))
+    assert by_name == pytest.approx(dict(zip(np.unique(data.speaker), without, strict=True)))
     margin = stats.t.ppf(0.975, 9) * np.sqrt(9 / 10 * np.sum((without - np.mean(without)) ** 2))
     assert result.low == pytest.approx(result.value - margin * (2 if of == wrt == "speaker" else 1))
     assert result.high == pytest.approx(min(result.value + margin, 0.5 if of == wrt else 1))

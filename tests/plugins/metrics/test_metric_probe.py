@@ -140,16 +140,20 @@ def test_a_side_of_one_class_has_no_value():
         measure(data.layer(), "probe", label="phone", split="across_speaker")
 
 
+def interval_of(correct, tested):
+    return accuracy_interval(s3geom.Replicates.of_counts(range(len(tested)), correct, tested))
+
+
 def test_accuracy_interval_is_binomial_for_single_frames_and_never_a_point():
     correct = (np.arange(2000) < 1500).astype(int)
     exact = stats.binomtest(1500, 2000).proportion_ci()
-    assert accuracy_interval(correct, np.ones(2000, int)) == pytest.approx(exact, abs=1e-4)
+    assert interval_of(correct, np.ones(2000, int)) == pytest.approx(exact, abs=1e-4)
     frames = np.full(20, 500)
-    assert accuracy_interval(frames, frames) == (pytest.approx(0.83, abs=0.01), 1)
-    assert accuracy_interval(0 * frames, frames) == (0, pytest.approx(0.17, abs=0.01))
+    assert interval_of(frames, frames) == (pytest.approx(0.83, abs=0.01), 1)
+    assert interval_of(0 * frames, frames) == (0, pytest.approx(0.17, abs=0.01))
     nearly_all = frames - (np.arange(20) == 0)
-    assert accuracy_interval(nearly_all, frames)[0] < 0.9
-    same = accuracy_interval(np.full(21, 1), np.full(21, 3))
+    assert interval_of(nearly_all, frames)[0] < 0.9
+    same = interval_of(np.full(21, 1), np.full(21, 3))
     assert same[1] - same[0] > 0.2
 
 

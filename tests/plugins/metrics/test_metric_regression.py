@@ -65,6 +65,9 @@ def test_the_ridge_and_the_value_are_scikit_learns(split, width, noise):
     assert result.chance == pytest.approx(r2_score(y[test], 0 * test + y[train].mean()))
     assert result.low < result.value < result.high
     assert result.details["interval_over"] == unit
+    rest = test[units[test] != result.replicates.units[1]]
+    without = r2_score(y[rest], predict(chosen, train, rest))
+    assert result.replicates.values[1] == pytest.approx(without, abs=1e-6)
 
 
 def test_the_test_side_does_not_choose_the_ridge():

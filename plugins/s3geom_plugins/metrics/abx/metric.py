@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt, model_validator
 import s3geom
 from s3geom_plugins.metrics.abx.design import Design
 from s3geom_plugins.metrics.abx.items import Items, Span, items_of_file, items_of_label
-from s3geom_plugins.metrics.abx.tally import Tally
+from s3geom_plugins.metrics.abx.tally import Tally, error_interval
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
 from s3geom_plugins.metrics.common.titles import noted
 
@@ -142,7 +142,7 @@ class Abx(s3geom.Metric):
         )
         if not tally.cells():
             raise s3geom.UndefinedError(self._why_no_cell(int(np.sum(lengths > 0))))
-        return self._result(tally, items, lengths)
+        return self._result(tally, items, lengths, layer.dataset)
 
     def _condition(self, speaker: str) -> tuple[object, ...]:
         """The key under which the metrics of a layer share a tally."""
@@ -188,8 +188,11 @@ class Abx(s3geom.Metric):
             return None
         return s3geom.leading_directions(layer, self.collapse, self.directions)
 
-    def _result(self, tally: Tally, items: Items, lengths: np.ndarray) -> s3geom.Result:
-        low, high = tally.interval()
+    def _result(
+        self, tally: Tally, items: Items, lengths: np.ndarray, dataset: s3geom.Dataset
+    ) -> s3geom.Result:
+        replicates = tally.replicates(dataset)
+        low, high = error_interval(tally.error(), replicates)
         a, b, errors, speakers = tally.pairs()
         hardest = [items.classes[[*pair]].tolist() for pair in _hardest(a, b, errors, speakers)]
         empty = int(np.sum(lengths == 0))
@@ -217,6 +220,7 @@ class Abx(s3geom.Metric):
             details=details,
             arrays=_matrix(items.classes, a, b, errors),
             finding=names and f"The hardest pairs are {names}.",
+            replicates=replicates,
         )
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+import s3geom
 from s3geom_plugins.metrics.abx.design import Design, Task, ranges
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, jackknife_margin
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, group_names
 
 _MOST_UNITS = 40  # more speakers are left out several at a time, which bounds the memory
 
@@ -82,26 +83,35 @@ class Tally:
         a, b = np.divmod(self._pairs[counts > 0], self._phones)
         return a, b, errors[counts > 0], counts[counts > 0]
 
-    def interval(self) -> tuple[float, float] | tuple[None, None]:
-        """The 95% interval, if there are enough speakers and they differ.
+    def replicates(self, dataset: s3geom.Dataset) -> s3geom.Replicates | None:
+        """The error rate without each unit, if there are enough of them.
 
         A unit is left out in both of its roles: as the speaker of a and b, and as that of x.
-        The interval is symmetric in the log odds, since small error rates are skewed.
         """
-        from scipy.special import expit, logit
-
         cells = self._weighted[1]
         units = np.union1d(self._unit_of_row[cells.any(1)], np.flatnonzero(cells.any(0)))
-        if len(units) < FEWEST_UNITS:
-            return None, None
         # A row whose only x is by the unit sums to exactly 0 without it.
         totals = self._weighted.sum(2)
-        replicates = [
+        errors = [
             self._mean((totals - self._weighted[..., unit]) * (self._unit_of_row != unit))
             for unit in units
         ]
-        error, margin = self.error(), jackknife_margin(np.array(replicates))
-        if not (0 < error < 1 and margin > 0):
-            return None, None
-        margin /= error * (1 - error)
-        return float(expit(logit(error) - margin)), float(expit(logit(error) + margin))
+        if len(units) < FEWEST_UNITS or np.isnan(errors).any():
+            return None
+        members = [np.unique(self._speakers[self._unit_of_item == unit]) for unit in units]
+        return s3geom.Replicates(group_names(dataset, members), np.array(errors))
+
+
+def error_interval(
+    error: float, replicates: s3geom.Replicates | None
+) -> tuple[float, float] | tuple[None, None]:
+    """The 95% interval, if there are replicates and they differ.
+
+    It is symmetric in the log odds, since small error rates are skewed.
+    """
+    from scipy.special import expit, logit
+
+    if not (replicates and 0 < error < 1 and replicates.variance() > 0):
+        return None, None
+    margin = replicates.margin() / (error * (1 - error))
+    return float(expit(logit(error) - margin)), float(expit(logit(error) + margin))

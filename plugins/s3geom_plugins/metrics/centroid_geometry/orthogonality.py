@@ -13,10 +13,11 @@ from s3geom_plugins.metrics.centroid_geometry.spectra import (
     centroids,
     check_centroids,
 )
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, jackknife_margin
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, group_names
 from s3geom_plugins.metrics.common.titles import noted, short
 
 _GROUPS, _GROUPS_IF_LARGE = 50, 10  # the most groups of speakers that the jackknife leaves out
+_LARGE = 128  # classes; beyond this, each spectrum is slow enough to matter
 # A corpus that happens to lack unusual speakers has both a high self-CRV of speakers and a small
 # jackknife error, so that interval reaches further down. benchmarks/intervals.py measures this.
 _SKEW = 2
@@ -84,10 +85,11 @@ class Crv(_Pair):
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         y, x = self._centroids(layer)
         value = y.spectrum.crv(x.spectrum)
-        low, high, chance, message = None, None, None, ""
+        low, high, chance, replicates, message = None, None, None, None, ""
         if self.interval:
             try:
-                margin = jackknife_margin(_replicates(y, x, layer.dataset.seed))
+                replicates = _replicates(y, x, layer.dataset, self._most_groups(layer.dataset))
+                margin = replicates.margin()
                 is_skewed = y is x and not layer.dataset.track(self.of).timed
                 low = max(value - margin * (_SKEW if is_skewed else 1), 0.0)
                 high = min(value + margin, 0.5 if y is x else 1.0)
@@ -103,7 +105,13 @@ class Crv(_Pair):
             message=message,
             details={"of_classes": y.count, "wrt_classes": x.count},
             arrays=crv_curves(y.spectrum, x.spectrum),
+            replicates=replicates,
         )
+
+    def _most_groups(self, dataset: s3geom.Dataset) -> int:
+        """It depends on the labels alone, so that all layers of all models can be paired."""
+        classes = max(len(dataset.track(label).classes) for label in (self.of, self.wrt))
+        return _GROUPS_IF_LARGE if classes > _LARGE else _GROUPS
 
 
 def crv_curves(y: s3geom.Spectrum, x: s3geom.Spectrum) -> dict[str, np.ndarray]:
@@ -111,19 +119,22 @@ def crv_curves(y: s3geom.Spectrum, x: s3geom.Spectrum) -> dict[str, np.ndarray]:
     return {"explained": x.explained(), "residual": y.residual(x)}
 
 
-def _replicates(y: CentroidSpectra, x: CentroidSpectra, seed: int) -> np.ndarray:
+def _replicates(
+    y: CentroidSpectra, x: CentroidSpectra, dataset: s3geom.Dataset, most: int
+) -> s3geom.Replicates:
     """The CRV without each group of speakers in turn."""
     speakers = np.union1d(y.speakers, x.speakers)
     if len(speakers) < FEWEST_UNITS:
         raise s3geom.UndefinedError(f"it takes {FEWEST_UNITS} speakers, not {len(speakers)}.")
-    most = _GROUPS if y.is_small and x.is_small else _GROUPS_IF_LARGE
     groups = np.zeros(speakers[-1] + 1, int)
-    groups[speakers] = np.random.default_rng(seed).permutation(len(speakers)) % most
+    groups[speakers] = np.random.default_rng(dataset.seed).permutation(len(speakers)) % most
     try:
         pairs = zip(y.without_each(groups), x.without_each(groups), strict=True)
     except s3geom.UndefinedError as error:
         raise s3geom.UndefinedError(f"without some of the speakers, {error}") from None
-    return np.array([of.crv(wrt) for of, wrt in pairs])
+    members = [speakers[groups[speakers] == group] for group in range(groups.max() + 1)]
+    values = np.array([of.crv(wrt) for of, wrt in pairs])
+    return s3geom.Replicates(group_names(dataset, members), values)
 
 
 class Cosines(_Pair):

@@ -5,8 +5,6 @@ import numpy as np
 import s3geom
 from s3geom_plugins.metrics.centroid_geometry.class_means import ClassMeans
 
-_SMALL = 128  # directions; beyond this, each spectrum is slow enough to matter
-
 
 def check_centroids(dataset: s3geom.Dataset, label: str, balanced: bool) -> None:
     """Refuse to balance a label that has nothing to be balanced over."""
@@ -37,7 +35,6 @@ class CentroidSpectra:
         self._replicates: dict[bytes, list[s3geom.Spectrum]] = {}
         self.speakers = np.unique(self._of_cells)
         self.count = len(np.unique(cells.codes[:, 0]))
-        self.is_small = min(self.count, layer.width) <= _SMALL
         self.spectrum = self._without(np.zeros(len(cells.counts), bool))
 
     def without_each(self, groups: np.ndarray) -> list[s3geom.Spectrum]:

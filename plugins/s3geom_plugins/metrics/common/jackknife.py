@@ -1,18 +1,21 @@
-"""95% intervals from leaving out whole speakers or utterances, which duplicates none of them."""
+"""The units that an interval leaves out: whole speakers or utterances, none of them twice."""
+
+from collections.abc import Iterable
 
 import numpy as np
+
+import s3geom
 
 FEWEST_UNITS = 8
 """With fewer speakers or utterances than this, no interval is given."""
 
 
-def jackknife_variance(replicates: np.ndarray) -> float:
-    """The variance of a statistic, from its values without each group."""
-    return float((len(replicates) - 1) * replicates.var())
-
-
-def jackknife_margin(replicates: np.ndarray) -> float:
-    """Half of Student's interval for a statistic, from its values without each group."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(len(replicates) - 1, 0.975)) * jackknife_variance(replicates) ** 0.5
+def group_names(dataset: s3geom.Dataset, groups: Iterable[np.ndarray]) -> list[str]:
+    """A name for each group of speakers' numbers, which no other group of them would get."""
+    ids = np.unique([utterance.speaker for utterance in dataset.utterances])
+    names = []
+    for group in groups:
+        members = ids[np.sort(group)].tolist()
+        mark = f" ({s3geom.digest(members)[:8]})" if len(members) > 1 else ""
+        names.append(s3geom.some(members, 1) + mark)
+    return names

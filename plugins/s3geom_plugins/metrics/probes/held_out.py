@@ -82,3 +82,14 @@ def split_record(dataset: s3geom.Dataset, split: splits.Split | None) -> dict[st
     if split is None:
         return record
     return record | split.record | {"units": s3geom.digest(split.units)}
+
+
+def named_units(
+    dataset: s3geom.Dataset, split: splits.Split | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each utterance's unit, and the name of each unit."""
+    field = split.unit if split else "utterance"
+    units = split.units if split else np.arange(len(dataset.utterances))
+    _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
+    utterances = [dataset.utterances[first] for first in firsts]
+    return numbers, np.array([u.fields().get(field) or u.id for u in utterances])

@@ -14,7 +14,7 @@ from s3geom_plugins.metrics.common.samples import sample_frames, varying
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.probes import splits
 from s3geom_plugins.metrics.probes.accuracy_interval import accuracy_interval
-from s3geom_plugins.metrics.probes.held_out import HeldOut, split_record
+from s3geom_plugins.metrics.probes.held_out import HeldOut, named_units, split_record
 from s3geom_plugins.metrics.probes.scores import Scores
 from s3geom_plugins.metrics.probes.solvers import Classifier, fit_converged, fit_sklearn
 
@@ -78,14 +78,14 @@ class Probe(HeldOut):
         transform = self._transform(layer, train)
         classifier = self._fit(layer, transform, train, codes[train])
 
-        units = split.units if split else np.arange(len(dataset.utterances))
-        scores, start = Scores(track.classes, len(units), track.silence), 0
+        units, names = named_units(dataset, split)
+        scores, start = Scores(track.classes, len(names), track.silence), 0
         true, utterances = codes[test], frames.utterances[test]
         for predicted in classifier.predict(map(transform, frames.blocks(test)), mean):
             rows = slice(start, start + len(predicted))
             start = rows.stop
             scores.add(true[rows], predicted, units[utterances[rows]])
-        return _result(scores, trained, classifier, split)
+        return _result(scores, trained, classifier, split, names)
 
     def _fit(
         self, layer: s3geom.Layer, transform: Transform, train: np.ndarray, y: np.ndarray
@@ -108,7 +108,11 @@ def _rough_mean(layer: s3geom.Layer, speech_only: bool) -> np.ndarray:
 
 
 def _result(
-    scores: Scores, trained: np.ndarray, classifier: Classifier, split: splits.Split | None
+    scores: Scores,
+    trained: np.ndarray,
+    classifier: Classifier,
+    split: splits.Split | None,
+    names: np.ndarray,
 ) -> s3geom.Result:
     status: list[Literal["leaky", "unconverged", "capped"]] = []
     messages = [split.message] if split and split.message else []
@@ -119,9 +123,13 @@ def _result(
         status.append("unconverged")
         messages.append(f"The fit stopped short of its optimum, at step {classifier.iterations}.")
     unit, (correct, tested) = split.unit if split else "utterance", scores.by_unit()
-    low, high = accuracy_interval(correct, tested) if len(tested) >= FEWEST_UNITS else (None, None)
-    if low is None:
-        messages.append(f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}.")
+    used = np.flatnonzero(tested)
+    low, high, replicates = None, None, None
+    if len(used) < FEWEST_UNITS:
+        messages.append(f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(used)}.")
+    else:
+        replicates = s3geom.Replicates.of_counts(names[used].tolist(), correct[used], tested[used])
+        low, high = accuracy_interval(replicates)
     details = scores.details(trained)
     details.update(iterations=classifier.iterations, interval_over=unit)
     unseen = details["unseen_classes"]
@@ -134,7 +142,6 @@ def _result(
         )
     if unseen:
         messages.append(f"Never seen in training, so counted wrong: {s3geom.some(unseen)}.")
-    chance, arrays = scores.chance(trained), scores.arrays(trained)
-    return s3geom.Result(
-        scores.accuracy(), low, high, chance, status, " ".join(messages), details, arrays
-    )
+    numbers = scores.accuracy(), low, high, scores.chance(trained)
+    message, arrays = " ".join(messages), scores.arrays(trained)
+    return s3geom.Result(*numbers, status, message, details, arrays, replicates=replicates)

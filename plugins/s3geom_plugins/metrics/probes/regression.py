@@ -13,8 +13,8 @@ from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
 from s3geom_plugins.metrics.common.scatter import Scatter, rough_centre, shifted
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.probes import splits
-from s3geom_plugins.metrics.probes.held_out import HeldOut, split_record
-from s3geom_plugins.metrics.probes.ridge import fit_ridge, r2_interval
+from s3geom_plugins.metrics.probes.held_out import HeldOut, named_units, split_record
+from s3geom_plugins.metrics.probes.ridge import fit_ridge, r2_interval, r2_replicates
 
 _FOLDS = 3  # of the training side, for choosing the ridge
 
@@ -52,7 +52,8 @@ class Regression(HeldOut):
                 raise s3geom.UndefinedError(f"'{self.label}' does not vary on the {name} side.")
         deviation = y[train].std()
         y = (y - y[train].mean()) / deviation
-        units = split.units[frames.utterances] if split else frames.utterances
+        of_utterances, names = named_units(layer.dataset, split)
+        units = of_utterances[frames.utterances]
 
         shift = rough_centre(frames, train)
         folds = _folds(layer, train, units)
@@ -65,7 +66,7 @@ class Regression(HeldOut):
             "train_frames": len(train),
             "test_frames": len(test),
         }
-        return _result(y[test], errors, units[test], split, details)
+        return _result(y[test], errors, units[test], names, split, details)
 
 
 def _folds(layer: s3geom.Layer, train: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
@@ -107,6 +108,7 @@ def _result(
     y: np.ndarray,
     errors: np.ndarray,
     units: np.ndarray,
+    names: np.ndarray,
     split: splits.Split | None,
     details: dict[str, Any],
 ) -> s3geom.Result:
@@ -118,14 +120,14 @@ def _result(
         messages.append("Neighbouring frames are on both sides, which inflates R².")
     unit = split.unit if split else "utterance"
     tested, units = np.unique(units, return_inverse=True)
-    interval = None
+    replicates = None
     if len(tested) < FEWEST_UNITS:
         messages.append(f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}.")
     else:
-        interval = r2_interval(y, errors, units)
-        if interval is None:
+        replicates = r2_replicates(y, errors, units, names[tested].tolist())
+        if replicates is None:
             messages.append(f"No interval: the number is the same in all test {unit}s but one.")
-    low, high = interval or (None, None)
     value, chance = (float(1 - np.mean(each**2) / y.var()) for each in (errors, y))
-    details = details | {"interval_over": unit}
-    return s3geom.Result(value, low, high, chance, status, " ".join(messages), details)
+    low, high = r2_interval(value, replicates) if replicates else (None, None)
+    message, details = " ".join(messages), details | {"interval_over": unit}
+    return s3geom.Result(value, low, high, chance, status, message, details, replicates=replicates)

@@ -7,7 +7,6 @@ from operator import add
 import numpy as np
 
 import s3geom
-from s3geom_plugins.metrics.common.jackknife import jackknife_margin
 from s3geom_plugins.metrics.common.scatter import Scatter, principal_axes
 
 RIDGES = 10.0 ** np.arange(-6, 5)
@@ -49,11 +48,12 @@ def _squared_errors(points: Scatter, weights: np.ndarray, intercepts: np.ndarray
     return points.count * (variances + biases**2)
 
 
-def r2_interval(y: np.ndarray, errors: np.ndarray, units: np.ndarray) -> tuple[float, float] | None:
-    """A 95% interval for R², from each test point's target, error and unit (numbered from 0).
+def r2_replicates(
+    y: np.ndarray, errors: np.ndarray, units: np.ndarray, names: Sequence[str]
+) -> s3geom.Replicates | None:
+    """R² without each unit, from each test point's target, error and index into ``names``.
 
-    It is a jackknife of log(1 - R²), which is more nearly normal than R². There is none if all
-    the targets but those of one unit are equal.
+    There are none if all the targets but those of one unit are equal.
     """
 
     def without_each(values: np.ndarray) -> np.ndarray:
@@ -63,7 +63,11 @@ def r2_interval(y: np.ndarray, errors: np.ndarray, units: np.ndarray) -> tuple[f
     spreads = without_each(y**2) - without_each(y) ** 2 / without_each(np.ones(len(y)))
     if not (spreads > 1e-9 * (y @ y)).all():
         return None
-    unexplained = np.maximum(without_each(errors**2) / spreads, np.finfo(float).eps)
-    factor = np.exp(jackknife_margin(np.log(unexplained)))
-    share = (errors @ errors) / (y @ y)
-    return float(1 - share * factor), float(1 - share / factor)
+    return s3geom.Replicates(names, 1 - without_each(errors**2) / spreads)
+
+
+def r2_interval(r2: float, replicates: s3geom.Replicates) -> tuple[float, float]:
+    """A 95% interval. It is a jackknife of log(1 - R²), which is more nearly normal than R²."""
+    unexplained = np.maximum(1 - replicates.values, np.finfo(float).eps)
+    factor = np.exp(s3geom.Replicates(replicates.units, np.log(unexplained)).margin())
+    return float(1 - (1 - r2) * factor), float(1 - (1 - r2) / factor)

@@ -29,9 +29,8 @@ class Scores:
             np.add.at(self._confusion, (true, predicted), 1)
 
     def by_unit(self) -> tuple[np.ndarray, np.ndarray]:
-        """The right answers and all answers, of each unit that has any."""
-        counts = self._by_unit[:, self._by_unit.any(0)]
-        return counts[1], counts.sum(0)
+        """The right answers and all answers of each unit."""
+        return self._by_unit[1], self._by_unit.sum(0)
 
     def accuracy(self) -> float:
         return float(self._by_class[1].sum() / self._by_class.sum())

@@ -1,0 +1,45 @@
+"""The error of a mean over seeds, which comes both from the data and from the seeds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Error(NamedTuple):
+    """The uncertainty of some estimates. Both arrays have an entry for each."""
+
+    variance: np.ndarray
+    freedom: np.ndarray
+    """The degrees of freedom of Student's t."""
+
+    def margin(self) -> np.ndarray:
+        """Half the width of a 95% interval."""
+        from scipy.special import stdtrit
+
+        distinct, places = np.unique(self.freedom, return_inverse=True)  # since stdtrit is slow
+        return stdtrit(distinct, 0.975)[places].reshape(self.freedom.shape) * self.variance**0.5
+
+    def p(self, estimates: np.ndarray) -> np.ndarray:
+        """The two-sided p-value of each estimate, against a true value of 0."""
+        from scipy.special import stdtr
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = np.where(estimates == 0, 0, np.abs(estimates) / self.variance**0.5)
+        return 2 * stdtr(self.freedom, -t)
+
+
+def with_seeds(of_data: Error, values: np.ndarray) -> Error:
+    """The error of the mean of ``values`` (seeds, ...), each of which has the error ``of_data``.
+
+    All seeds share the data, so more of them do not lessen that part. The degrees of freedom are
+    Satterthwaite's, and no more than the data's.
+    """
+    count = len(values)
+    if count == 1:
+        return of_data
+    of_seeds = (values - values[0]).var(0, ddof=1) / count
+    variance = of_data.variance + of_seeds
+    share = of_seeds / np.where(variance > 0, variance, 1)
+    with np.errstate(divide="ignore"):
+        freedom = 1 / ((1 - share) ** 2 / of_data.freedom + share**2 / (count - 1))
+    return Error(variance, np.minimum(freedom, of_data.freedom))

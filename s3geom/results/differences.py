@@ -1,0 +1,103 @@
+"""Paired differences between the values that one metric has on different layers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from s3geom.contract.replicates import Replicates
+from s3geom.numerics.rank import holm
+from s3geom.numerics.uncertainty import Error, with_seeds
+
+Place = tuple[str, int]
+"""An upstream and one of its layers."""
+
+# At a lower frame rate, a short utterance may have no frame to test, and is then no unit. Units
+# that differ by more than that are other divisions of the data, and cannot be paired.
+_LEAST_SHARED = 0.75
+_ROUNDING = 1e-12  # relative to the values
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One value less another of the same metric, tested on the units that both were measured on."""
+
+    value: float
+    low: float
+    """With ``high``, a 95% interval."""
+    high: float
+    p: float
+    """Two-sided, and not corrected for other comparisons."""
+    units: int
+    """How many speakers, utterances or groups were paired."""
+    status: str = ""
+    """The flags of both values, such as ``leaky``, separated by spaces."""
+
+
+class Measured(NamedTuple):
+    """What one layer's value rests on. Both parts have an entry for each seed."""
+
+    values: Sequence[float]
+    replicates: Sequence[Replicates]
+    """Empty if it has none."""
+
+
+def compare(layers: Mapping[Place, Measured]) -> pd.DataFrame:
+    """The table of ``Results.differences``, for these layers."""
+    count = len(layers)
+    seeds = max((len(each.values) for each in layers.values()), default=1)
+    values = np.array([each.values for each in layers.values()]).reshape(count, seeds).T
+    gaps = values[:, :, None] - values[:, None, :]
+    gaps[np.abs(gaps) <= _ROUNDING * np.abs(values[:, :, None])] = 0
+    by_seed = [
+        _paired([each.replicates[seed] if each.replicates else None for each in layers.values()])
+        for seed in range(seeds)
+    ]
+    variances, shared = zip(*by_seed, strict=True)
+    units = np.min(shared, axis=0)
+    error = with_seeds(Error(np.mean(variances, axis=0), np.maximum(units - 1, 1)), gaps)
+    gap = gaps.mean(0)
+    margin = error.margin()
+    # If every unit gives the very same difference, the evidence is that of a sign test.
+    p = np.where(error.variance == 0, np.maximum(error.p(gap), 0.5 ** (units - 1)), error.p(gap))
+    p[units == 0] = np.nan
+
+    tested = np.triu(units > 0, 1)
+    adjusted = np.full_like(p, np.nan)
+    adjusted[tested] = adjusted.T[tested] = holm(p[tested])
+
+    first, second = np.divmod(np.arange(count**2), max(count, 1))
+    upstreams = np.array([upstream for upstream, _ in layers], object)
+    numbers = np.array([layer for _, layer in layers], int)
+    places = {"upstream": upstreams[first], "layer": numbers[first]}
+    places |= {"other_upstream": upstreams[second], "other_layer": numbers[second]}
+    found = {"value": gap, "low": gap - margin, "high": gap + margin}
+    found |= {"p": p, "p_holm": adjusted, "units": units}
+    return pd.DataFrame(places | {name: matrix.ravel() for name, matrix in found.items()})
+
+
+def _paired(layers: Sequence[Replicates | None]) -> tuple[np.ndarray, np.ndarray]:
+    """Two (layers, layers) arrays: the variance of each difference, and how many units it pairs.
+
+    They are NaN and 0 where two layers cannot be paired. A unit that only one of the two has adds
+    nothing to the other's error.
+    """
+    columns: dict[str, int] = {}
+    for units in {each.units: None for each in layers if each}:
+        for name in units:
+            columns.setdefault(name, len(columns))
+    deviations, has = np.zeros((2, len(layers), len(columns)))
+    for row, replicates in enumerate(layers):
+        if replicates:
+            own = [columns[name] for name in replicates.units]
+            deviations[row, own] = replicates.deviations()
+            has[row, own] = 1
+    products, shared = deviations @ deviations.T, has @ has.T
+    separate = np.add.outer(products.diagonal(), products.diagonal())
+    variances = separate - 2 * products
+    variances[variances <= _ROUNDING * separate] = 0
+    either = np.add.outer(shared.diagonal(), shared.diagonal()) - shared
+    can_pair = shared >= np.maximum(_LEAST_SHARED * either, 2)
+    return np.where(can_pair, variances, np.nan), np.where(can_pair, shared, 0).astype(int)
