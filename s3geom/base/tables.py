@@ -32,6 +32,12 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
 
+    def filled(self, column: str) -> str:
+        """A cell that must not be empty. Raises ``InputError``, with the line, if it is."""
+        if not self.cells[column]:
+            raise InputError(f"{self.where}: {column} is empty. Fill it in, or remove the row.")
+        return self.cells[column]
+
     @property
     def where(self) -> str:
         """The file and line, to start a message with."""

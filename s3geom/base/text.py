@@ -1,11 +1,14 @@
 """Reading a user's text files."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from s3geom.base.errors import InputError
+
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # how Python holds a byte of a name that is not UTF-8
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
@@ -17,7 +20,7 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
     return "".join(stream_text(path, encoding))
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
     """Each line that is not blank, as its number from 1 and its stripped text.
 
     The file is read as by ``read_text``, with the same errors, but a line at a time.
@@ -26,7 +29,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     >>> list(read_lines(Path("words.txt")))
     [(1, 'one'), (3, 'two')]
     """
-    for number, line in enumerate(stream_text(path), 1):
+    for number, line in enumerate(stream_text(path, encoding), 1):
         text = line.strip()
         if text:
             yield number, text
@@ -48,3 +51,13 @@ def stream_text(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {path}: {reason}.") from error
+
+
+def has_stray_bytes(name: object) -> bool:
+    """Whether this is text from a file's name that is not UTF-8."""
+    return isinstance(name, str) and not name.isascii() and bool(_STRAY_BYTE.search(name))
+
+
+def escape_bytes(name: str) -> str:
+    """The name with each byte that is not UTF-8 written as in a URL, such as caf%E9."""
+    return _STRAY_BYTE.sub(lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)

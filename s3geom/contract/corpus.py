@@ -7,14 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from s3geom.base.digests import digest
 from s3geom.base.errors import InputError, some, unknown_name
 from s3geom.base.spellings import near_twins
+from s3geom.base.text import escape_bytes, has_stray_bytes
 from s3geom.contract.options import Options
+from s3geom.contract.own_members import host_option
+from s3geom.contract.speaker_table import read_speakers, with_row
 
 if TYPE_CHECKING:
     from s3geom.contract.context import Context
@@ -103,6 +106,8 @@ class Corpus(Options):
     ['bob']
     """
 
+    speaker_table: Annotated[Path | None, "the host's, where a plugin has its own too"] = None
+    """A table with the column speaker. Its other columns become fields of each utterance."""
     include: dict[str, Values] = Field(default_factory=dict)
     """Keep the utterances that match on every one of these fields, such as ``{sex: F}``."""
     exclude: dict[str, Values] = Field(default_factory=dict)
@@ -135,10 +140,16 @@ class Corpus(Options):
         Raises ``InputError`` if there are none, if an id repeats, if a filter names a field or a
         value that does not occur, or if a speaker or a filtered value is spelt in two ways.
         """
-        listed = sorted(self.utterances(context), key=_order)
+        listed = sorted(map(_with_escaped_names, self.utterances(context)), key=_order)
         if not listed:
             raise InputError("corpus: it holds no utterances. Check the path in the recipe.")
         _refuse_duplicates(listed)
+        table = host_option(self, Corpus, "speaker_table")
+        if table:
+            rows = read_speakers(table, {u.speaker for u in listed}, context.notes)
+            listed = [
+                replace(u, metadata=with_row(u.metadata, rows.get(u.speaker))) for u in listed
+            ]
         if self.exact_fields:
             listed = [replace(u, exact_fields=self.exact_fields) for u in listed]
         for name in ("speaker", *self.include, *self.exclude):
@@ -171,6 +182,16 @@ class Corpus(Options):
 
 def _order(utterance: Utterance) -> tuple[str, str]:
     return utterance.speaker, utterance.id
+
+
+def _with_escaped_names(utterance: Utterance) -> Utterance:
+    """A file's name may hold bytes that are not UTF-8, which no table or page can."""
+    names = {"id": utterance.id, "speaker": utterance.speaker, "recording": utterance.recording}
+    if not any(map(has_stray_bytes, [*names.values(), *utterance.metadata.values()])):
+        return utterance
+    changes: dict[str, Any] = {key: escape_bytes(name) for key, name in names.items() if name}
+    metadata = {key: escape_bytes(value) for key, value in utterance.metadata.items()}
+    return replace(utterance, metadata=metadata, **changes)
 
 
 def _checked(

@@ -1,22 +1,20 @@
 """A folder of audio, with one subfolder for each speaker."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import s3geom
 from s3geom_plugins.corpora.files import AUDIO, split_name
-from s3geom_plugins.corpora.lists import chapter_transcripts
+from s3geom_plugins.corpora.transcripts import Listing, with_transcripts
 
-_TRANSCRIPTS = (".normalized.txt", ".txt", ".lab")
 _UNREADABLE = {"m4a", "mp4", "aac", "wma", "webm", "amr"}
-_TIMED = re.compile(r"^\s*\d[\d.]*[ \t]+\d[\d.]*[ \t]+\S", re.MULTILINE)
+_AUDIO_FOLDER = re.compile(r"(wavs?|flac|mp3|aac|audio)([\d_].*)?", re.IGNORECASE)
 
 
 class Folder(s3geom.Corpus):
-    """Audio laid out as ROOT/speaker/.../file, with optional transcripts beside the files.
+    """Audio laid out as ROOT/speaker/.../file, with optional transcripts under ROOT.
 
     An utterance's id is its file name without the extension or, if any two files share a name,
     its path from ROOT without the extension.
@@ -28,51 +26,63 @@ class Folder(s3geom.Corpus):
     """Read only the audio files whose names match, such as ``*_mic1.flac``."""
 
     def utterances(self, context: s3geom.Context) -> list[s3geom.Utterance]:
-        skipped: list[str] = []
-        found = [
-            u for folder, names in s3geom.walk(self.root) for u in self._in(folder, names, skipped)
-        ]
-        problem = f"Files that could not be read: {s3geom.some(skipped)}." if skipped else ""
-        if not found:
-            raise s3geom.InputError(
-                f"corpus.root: {self.root} holds no WAV, FLAC, SPHERE, MP3 or Ogg file that "
-                f"matches '{self.pattern}'. {problem or 'Check the path.'}"
-            )
-        if problem:
-            context.notes.append(problem)
-        if len({utterance.id for utterance in found}) == len(found):
-            return found
-        return [replace(u, id=f"{u.metadata['folder']}/{u.id}") for u in found]
+        return list_utterances(
+            self.root, lambda path: fnmatchcase(path.name, self.pattern), context.notes
+        )
 
-    def _in(self, folder: Path, names: list[str], skipped: list[str]) -> Iterator[s3geom.Utterance]:
-        inside = folder.relative_to(self.root)
-        metadata = {"folder": inside.as_posix()}
-        texts = chapter_transcripts(folder, names)
-        beside = {split_name(name): name for name in names}
+
+def list_utterances(
+    root: Path, is_wanted: Callable[[Path], bool], notes: list[str]
+) -> list[s3geom.Utterance]:
+    """The wanted audio files under ``root``, with their speakers and transcripts.
+
+    Files that cannot be read are named in ``notes``. Raises ``InputError`` if there is no audio,
+    or if some lies in no speaker's folder.
+    """
+    listing = list(s3geom.walk(root))
+    files = _audio_files(root, listing, is_wanted, notes)
+    folders = [file.parts[len(root.parts) : -1] for file in files]
+    if not all(folders):
+        raise s3geom.InputError(
+            f"corpus.root: {files[folders.index(())]} is in no speaker's folder. Lay the files out "
+            "as ROOT/speaker/file, or list them with their speakers ('use: manifest')."
+        )
+    level = _speakers_level(folders)
+    names_repeat = len({file.stem for file in files}) < len(files)
+    found = []
+    for file, parts in zip(files, folders, strict=True):
+        folder = "/".join(parts)
+        name = f"{folder}/{file.stem}" if names_repeat else file.stem
+        found.append(s3geom.Utterance(name, file, parts[level], metadata={"folder": folder}))
+    return with_transcripts(found, listing, root, notes)
+
+
+def _audio_files(
+    root: Path, listing: Listing, is_wanted: Callable[[Path], bool], notes: list[str]
+) -> list[Path]:
+    files, others = [], []
+    for folder, names in listing:
         for name in names:
-            stem, extension = split_name(name)
-            if not fnmatchcase(name, self.pattern):
-                continue
-            if extension in _UNREADABLE and not any((stem, other) in beside for other in AUDIO):
-                skipped.append(f"{inside / name} (convert it to FLAC)")
-            if extension not in AUDIO:
-                continue
-            if not inside.parts:
-                raise s3geom.InputError(
-                    f"corpus.root: {folder / name} is in no speaker's folder. Lay the files out "
-                    "as ROOT/speaker/file, or list them with their speakers ('use: manifest')."
-                )
-            text = texts.get(stem)
-            for ending in _TRANSCRIPTS:
-                transcript = beside.get(split_name(stem + ending))
-                if text is None and transcript:
-                    try:
-                        text = _words(s3geom.read_text(folder / transcript))
-                    except s3geom.InputError:  # most studies need no transcript, so go on
-                        skipped.append(f"{inside / transcript} (save it as UTF-8)")
-            yield s3geom.Utterance(stem, folder / name, inside.parts[0], text, metadata=metadata)
+            extension = split_name(name)[1]
+            if extension in AUDIO and is_wanted(folder / name):
+                files.append(folder / name)
+            elif extension in _UNREADABLE and is_wanted(folder / name):
+                others.append(folder / name)
+    converted = {file.with_suffix("") for file in files} if others else set()
+    skipped = [file.relative_to(root) for file in others if file.with_suffix("") not in converted]
+    problem = f"Convert these to FLAC, or they are not read: {s3geom.some(skipped)}."
+    if not files:
+        raise s3geom.InputError(
+            f"corpus.root: {root} holds no WAV, FLAC, SPHERE, MP3 or Ogg file of those asked for. "
+            + (problem if skipped else "Check the path, and the corpus's other options.")
+        )
+    if skipped:
+        notes.append(problem)
+    return files
 
 
-def _words(content: str) -> str | None:
-    """A transcript on one line, or None for an empty file or one of timed labels."""
-    return None if _TIMED.search(content) else " ".join(content.split()) or None
+def _speakers_level(folders: list[tuple[str, ...]]) -> int:
+    """0, or 1 if one folder with a name such as wav48 holds all the audio, in subfolders."""
+    top = folders[0][0]
+    holds_all = all(len(parts) > 1 and parts[0] == top for parts in folders)
+    return 1 if holds_all and _AUDIO_FOLDER.fullmatch(top) else 0

@@ -1,52 +1,56 @@
-"""A CSV or TSV file with one row for each utterance."""
+"""A file with one row for each utterance."""
 
-import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import s3geom
+from pydantic import field_validator
 
-_OTHER_NAMES = {
-    "path": "file filename file_name file_path audio audio_path audio_filepath wav wav_path",
-    "speaker": "speaker_id spk spk_id client_id",
-    "utterance": "id utt utt_id utterance_id",
-    "text": "transcript transcription",
-    "start": "start_time begin offset",
-    "end": "end_time stop",
-    "recording": "recording_id",
-}
-_ALIASES = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
-_NOT_METADATA = {*_OTHER_NAMES, "channel"}
+import s3geom
+from s3geom_plugins.corpora.manifest_formats import OTHER_NAMES, Rows, read_manifest
+
+_TEXTS = ("text", "sentence", "src_text", "tgt_text")  # in order of preference
+_WITHIN_ARCHIVE = re.compile(r":\d+:\d+$")
 
 
 class Manifest(s3geom.Corpus):
-    """A CSV or TSV file with the columns path and speaker.
+    """A table with the columns path and speaker, NeMo's JSON Lines, or fairseq's TSV.
 
     Optional columns are utterance, text, start and end (or duration) in seconds, channel (from 0)
     and recording. Any other becomes a field for labels and filters.
     """
 
     path: Path
-    """The CSV or TSV file."""
+    """The manifest."""
     audio_root: Path | None = None
-    """Where relative audio paths start. Unset: the manifest's folder."""
+    """Where relative audio paths start. Unset: the manifest's folder, or the one that it names."""
+    speaker_column: str = "speaker"
+    """The column that names each utterance's speaker."""
+    speaker_pattern: str | None = None
+    """In place of a column: a regular expression whose group finds the speaker in each path."""
+
+    @field_validator("speaker_pattern")
+    @classmethod
+    def _has_one_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and re.compile(pattern).groups != 1:
+                raise ValueError("put one pair of round brackets, around the speaker's part.")
+        except re.error as error:
+            raise ValueError(f"this is not a regular expression: {error}.") from error
+        return pattern
 
     def utterances(self, context: s3geom.Context) -> Iterator[s3geom.Utterance]:
-        table = s3geom.Table(self.path, ["path", "speaker"], _ALIASES)
-        columns = table.columns
-        times: list[str] = [name for name in ("start", "end") if name in columns]
-        if times == ["start"] and "duration" in columns:
-            times.append("duration")
-        rows = list(table.rows(numbers=times))
-        if not rows:
+        manifest = read_manifest(self.path)
+        if not manifest.rows:
             raise s3geom.InputError(f"{self.path} has a header, but no rows. Add the utterances.")
-        extra = [name for name in columns if name and name not in _NOT_METADATA]
-        files = self._files(rows)
+        paths = self._paths(manifest)
+        speakers = self._speakers(manifest, paths, context.notes)
+        file_ids = _file_ids(paths)
+        has_segments = any(row.numbers for row in manifest.rows)
         lines: dict[tuple[object, ...], int] = {}
-        for row in rows:
-            path, file_id = files[row["path"]]
-            start, end = _span(row, times)
+        for row, path, speaker in zip(manifest.rows, paths, speakers, strict=True):
+            start, end = _span(row)
             channel = _channel(row)
             first = lines.setdefault((str(path), start, end, channel), row.line)
             if first != row.line:
@@ -54,48 +58,106 @@ class Manifest(s3geom.Corpus):
                     f"{row.where}: duplicate of the audio on line {first} ({row['path']}). Remove "
                     "one or, if they are parts of a file, give the columns start and end."
                 )
-            name = file_id if channel is None else f"{file_id}-c{channel}"
+            name = file_ids[path] if channel is None else f"{file_ids[path]}-c{channel}"
             if start or end is not None:
                 name += f"-{round(start * 1000):08d}"
             yield s3geom.Utterance(
-                _filled(row, "utterance") if "utterance" in columns else name,
+                row.filled("utterance") if "utterance" in row.cells else name,
                 path,
-                _filled(row, "speaker"),
-                row.cells.get("text") or row.cells.get("sentence") or None,
+                speaker,
+                next((row[column] for column in _TEXTS if row.cells.get(column)), None),
                 start,
                 end,
                 channel,
-                row.cells.get("recording") or (file_id if times else None),
-                {column: row[column] for column in extra if row[column]},
+                row.cells.get("recording") or (file_ids[path] if has_segments else None),
+                {key: cell for key, cell in row.cells.items() if cell and key not in OTHER_NAMES},
             )
 
-    def _files(self, rows: list[s3geom.Row]) -> dict[str, tuple[Path, str]]:
-        """Each audio file with its id: its stem or, if any repeat, with the folders that differ."""
-        base = self.audio_root or self.path.parent
-        listed = dict.fromkeys(_filled(row, "path") for row in rows)
-        paths = [base / Path(name.replace("\\", "/")).expanduser() for name in listed]
-        ids = [path.stem for path in paths]
-        if len(set(ids)) < len(ids):
-            shared = len(Path(os.path.commonpath({path.parent for path in paths})).parts)
-            ids = ["/".join([*path.parts[shared:-1], path.stem]) for path in paths]
-        return dict(zip(listed, zip(paths, ids, strict=True), strict=True))
-
-
-def _filled(row: s3geom.Row, column: str) -> str:
-    if not row[column]:
-        raise s3geom.InputError(f"{row.where}: {column} is empty. Fill it in, or remove the row.")
-    return row[column]
-
-
-def _span(row: s3geom.Row, times: list[str]) -> tuple[float, float | None]:
-    seconds = row.numbers
-    for name in times:
-        if seconds and not 0 <= seconds.get(name, math.nan) < math.inf:
+    def _paths(self, manifest: Rows) -> list[Path]:
+        """Each row's audio file. Common Voice's are in the folder clips."""
+        names = [_file_name(row) for row in manifest.rows]
+        base = self.audio_root or manifest.folder
+        if not self.audio_root and not base.is_dir():
             raise s3geom.InputError(
-                f"{row.where}: {name} is '{row[name]}'. Give seconds from 0 up, such as 1.5."
+                f"{self.path} has its audio in {base}, and there is no such folder. Set "
+                "corpus.audio_root to where it is now."
             )
+        if not (base / names[0]).exists() and (base / "clips").is_dir():
+            base /= "clips"
+        return [base / name for name in names]
+
+    def _speakers(self, manifest: Rows, paths: list[Path], notes: list[str]) -> list[str]:
+        rows = manifest.rows
+        if self.speaker_pattern:
+            return [_found_in_path(self.speaker_pattern, row) for row in rows]
+        column = "_".join(self.speaker_column.lower().replace("-", " ").split())
+        if column in rows[0].cells:
+            return [row.filled(column) for row in rows]
+        may_guess = manifest.may_lack_speakers and column == "speaker"
+        speakers = _speakers_folders(paths) if may_guess else None
+        if speakers is None:
+            raise s3geom.InputError(
+                f"{self.path} has no header with the column {column}. It has: "
+                f"{s3geom.some(rows[0].cells, 12)}. Set corpus.speaker_column to one of these, or "
+                "corpus.speaker_pattern to find the speaker in each path, such as '([^/]+)/[^/]+$' "
+                "for the file's folder."
+            )
+        notes.append(
+            "The manifest names no speakers, so these folders are taken for them: "
+            f"{s3geom.some(dict.fromkeys(speakers))}. If that is wrong, set corpus.speaker_pattern."
+        )
+        return speakers
+
+
+def _file_name(row: s3geom.Row) -> Path:
+    name = row.filled("path")
+    if _WITHIN_ARCHIVE.search(name):
+        raise s3geom.InputError(
+            f"{row.where}: '{name}' is a place within an archive. List the audio files themselves."
+        )
+    return Path(name.replace("\\", "/")).expanduser()
+
+
+def _differing_parts(paths: list[Path]) -> list[tuple[str, ...]]:
+    """The folders of each path, below those that all of them share."""
+    shared = len(Path(os.path.commonpath({path.parent for path in paths})).parts)
+    return [path.parts[shared:-1] for path in paths]
+
+
+def _file_ids(paths: list[Path]) -> dict[Path, str]:
+    """Each audio file's id: its stem or, if any repeat, with the folders that differ."""
+    files = list(dict.fromkeys(paths))
+    if len({file.stem for file in files}) == len(files):
+        return {file: file.stem for file in files}
+    folders = _differing_parts(files)
+    return {file: "/".join([*own, file.stem]) for file, own in zip(files, folders, strict=True)}
+
+
+def _speakers_folders(paths: list[Path]) -> list[str] | None:
+    """Each path's first folder that differs, if no other does or if it starts the file's name."""
+    folders = _differing_parts(paths)
+    if not all(folders):
+        return None
+    is_only = all(len(own) == 1 for own in folders)
+    is_in_names = all(p.name.startswith(own[0]) for p, own in zip(paths, folders, strict=True))
+    return [own[0] for own in folders] if is_only or is_in_names else None
+
+
+def _found_in_path(pattern: str, row: s3geom.Row) -> str:
+    found = re.search(pattern, row["path"].replace("\\", "/"))
+    if not found or not found[1]:
+        raise s3geom.InputError(
+            f"{row.where}: corpus.speaker_pattern '{pattern}' finds nothing in '{row['path']}'."
+        )
+    return found[1]
+
+
+def _span(row: s3geom.Row) -> tuple[float, float | None]:
+    seconds = row.numbers
     start = seconds.get("start", 0.0)
-    return start, start + seconds["duration"] if "duration" in seconds else seconds.get("end")
+    if "end" not in seconds and "duration" in seconds:
+        return start, start + seconds["duration"]
+    return start, seconds.get("end")
 
 
 def _channel(row: s3geom.Row) -> int | None:

@@ -133,7 +133,7 @@ def test_folder_reads_transcripts_and_skips_hidden_files(tmp_path):
         "NA/c.lab": "plain words",
         "NA/d.ogg": "",
         "NA/d.txt": "é".encode("latin-1"),
-        "NA/e.m4a": "",
+        "NA/e.wma": "",
     }
     context = s3geom.Context()
     found = Folder(root=lay_out(tmp_path, files)).select(context)
@@ -143,7 +143,7 @@ def test_folder_reads_transcripts_and_skips_hidden_files(tmp_path):
         ("c", "NA", "plain words", "NA"),
         ("d", "NA", None, "NA"),
     ]
-    assert "NA/d.txt (save it as UTF-8), NA/e.m4a (convert it to FLAC)" in context.notes[0]
+    assert "NA/e.wma" in context.notes[0] and "d.txt is not UTF-8" in context.notes[1]
 
 
 def test_folder_ids_are_paths_when_names_repeat(tmp_path):

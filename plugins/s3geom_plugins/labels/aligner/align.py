@@ -45,9 +45,11 @@ class Align(s3geom.LabelSource):
                 keys[utterance.id] = key
                 jobs[key] = utterance, words
         if utterances and not jobs:
+            causes = "".join(f"\n{note}" for note in context.notes if "Transcripts" in note)
             raise s3geom.InputError(
                 "no transcript: 'align' needs the text of each utterance, and the corpus has "
                 "none. Add transcripts, or read labels from files with 'ctm' or 'textgrid'."
+                f"{causes}"
             )
         unknown = _check_words(lexicon, jobs)
         alignments = _alignments(jobs, unknown, context)

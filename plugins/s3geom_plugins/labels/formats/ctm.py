@@ -8,9 +8,9 @@ from string import ascii_uppercase
 import s3geom
 from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
-from s3geom_plugins.labels.formats.matching import Entry
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line
+from s3geom_plugins.matching import Entry
 
 _CTM_LINE = "'id channel start duration label [confidence]', with decimal points"
 

@@ -1,7 +1,6 @@
 """What all label sources that read files share: finding them, units, and cutting to segments."""
 
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -11,9 +10,10 @@ import soundfile
 from pydantic import PositiveFloat
 
 import s3geom
-from s3geom_plugins.labels.formats.matching import Entry, list_files, match
 from s3geom_plugins.labels.formats.measurements import refuse_measurements
+from s3geom_plugins.labels.formats.places import Search
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
+from s3geom_plugins.matching import Ambiguous, Entry, match
 
 Labels = dict[str, Intervals | s3geom.Missing]
 Load = Callable[[Entry, s3geom.Utterance], Intervals]
@@ -61,6 +61,8 @@ class FileSource(s3geom.LabelSource):
         # Segments of one recording come together, so that its file is parsed once.
         for utterance in sorted(utterances, key=lambda u: str(u.path)):
             found = matches[utterance.id]
+            if isinstance(found, Ambiguous):
+                raise s3geom.InputError(found.reason)
             if isinstance(found, s3geom.Missing):
                 labels[utterance.id] = found
                 continue
@@ -94,7 +96,9 @@ class FolderSource(FileSource):
     """Timed labels in one file for each utterance or recording."""
 
     path: Path | None = None
-    """A label file, or a folder that is searched at any depth. By default, beside the audio."""
+    """A label file, or a folder that is searched at any depth. By default, near the audio."""
+    subfolder: str | None = None
+    """Read only the files in folders of this name, where each speaker has several kinds."""
 
     @abstractmethod
     def suffixes(self) -> tuple[str, ...]:
@@ -106,23 +110,14 @@ class FolderSource(FileSource):
 
     def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
         parse = lru_cache(maxsize=8)(self.parse)
-        places = defaultdict(list)
-        for utterance in utterances:
-            places[self.path or utterance.path.parent].append(utterance)
+        search = Search(self.suffixes(), self.subfolder)
+        places = (
+            [search.under(self.path, utterances)] if self.path else search.near_audio(utterances)
+        )
         labels: Labels = {}
-        for place, group in places.items():
-            if not place.exists():
-                raise s3geom.InputError(f"{place} does not exist. Check the labels' 'path'.")
-            deep = self.path is not None
-            if place.is_file():
-                entries = [Entry.of(place)]
-            else:
-                entries = list_files(place, self.suffixes(), deep=deep)
-            if deep and not entries:
-                kinds = " or ".join(self.suffixes())
-                raise s3geom.InputError(f"{place} has no {kinds} file. Check the labels' 'path'.")
+        for where, entries, group in places:
             labels |= self.assign(
-                group, entries, lambda entry, u: parse(Path(str(entry)), u.speaker), place
+                group, entries, lambda entry, u: parse(Path(str(entry)), u.speaker), where
             )
         return labels
 

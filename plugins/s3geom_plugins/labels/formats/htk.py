@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 
 import s3geom
 from s3geom_plugins.labels.formats.files import FolderSource, Labels
-from s3geom_plugins.labels.formats.matching import Entry
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
 from s3geom_plugins.labels.lines import bad_line
+from s3geom_plugins.matching import Entry
 
 _MLF = "#!MLF!#"
 _TRIPHONE = re.compile(r"[^-+]+-[^-+]+\+.")

@@ -7,8 +7,8 @@ from pathlib import Path
 import s3geom
 from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
-from s3geom_plugins.labels.formats.matching import Entry
 from s3geom_plugins.labels.intervals import Intervals
+from s3geom_plugins.matching import Entry
 
 _ALIASES = {
     "utterance": "utt_id",
@@ -38,14 +38,11 @@ class Table(KaldiSource):
             raise s3geom.InputError(f"{self.path} needs a column phone_dur or end_time.")
         parts: dict[str, Intervals] = defaultdict(Intervals)
         for row in table.rows(numbers=["start_time", length]):
-            name = row.cells["utt_id"]
-            if not name or len(row.numbers) < 2:
-                empty = next(key for key in ("utt_id", "start_time", length) if not row[key])
-                raise s3geom.InputError(f"{row.where}: {empty} is empty. Fill it in.")
+            row.filled("start_time"), row.filled(length)
             start, end = row.numbers.values()
             if length == "phone_dur":
                 end += start
-            parts[name].add(start, end, row.cells[column])
+            parts[row.filled("utt_id")].add(start, end, row.cells[column])
         if not any(any(part.labels) for part in parts.values()):
             raise s3geom.InputError(f"{self.path} has no labels in its column '{column}'.")
         self.name_numbers(parts.values())

@@ -4,12 +4,9 @@ import codecs
 import re
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
-
-from pydantic import PositiveInt
 
 import s3geom
-from s3geom_plugins.labels.formats.files import FolderSource
+from s3geom_plugins.labels.formats.tiers import POINTS, Tier, TierSource
 from s3geom_plugins.labels.intervals import Intervals
 
 _VALUE = re.compile(
@@ -24,51 +21,17 @@ _VALUE = re.compile(
 _ROUNDING = 0.01  # seconds by which a time may lie before 0
 
 
-class _Tier(NamedTuple):
-    name: str
-    intervals: Intervals | None
-    """None for a tier of points."""
-
-
-class TextGrid(FolderSource):
+class TextGrid(TierSource):
     """Timed labels from one interval tier of Praat TextGrids: long or short, UTF-8 or UTF-16."""
-
-    tier: PositiveInt | str = "phones"
-    """The tier's name, in which {speaker} stands for the speaker; or its number, from 1."""
 
     def suffixes(self) -> tuple[str, ...]:
         return (".textgrid",)
 
-    def parse(self, path: Path, speaker: str) -> Intervals:
-        tier = self._choose(_read_tiers(path), path, speaker)
-        if tier.intervals is None:
-            raise s3geom.InputError(
-                f"tier '{tier.name}' of {path} is a point tier, which gives no stretches of "
-                "time. Set 'tier' to an interval tier."
-            )
-        return tier.intervals
-
-    def _choose(self, tiers: list[_Tier], path: Path, speaker: str) -> _Tier:
-        names = [tier.name for tier in tiers]
-        if isinstance(self.tier, int):
-            if self.tier > len(tiers):
-                raise s3geom.InputError(f"{path} has no tier {self.tier}: it has {len(tiers)}.")
-            return tiers[self.tier - 1]
-        wanted = self.tier.replace("{speaker}", speaker)
-        found = [i for i, name in enumerate(names) if name == wanted] or [
-            i for i, name in enumerate(names) if name.casefold() == wanted.casefold()
-        ]
-        if not found:
-            raise s3geom.InputError(f"{path}: {s3geom.unknown_name('tier', wanted, names)}")
-        if len(found) > 1:
-            raise s3geom.InputError(
-                f"the tier name '{wanted}' is ambiguous in {path}: tiers "
-                f"{s3geom.some(i + 1 for i in found)} have it. Set 'tier' to one of these numbers."
-            )
-        return tiers[found[0]]
+    def read_tiers(self, path: Path) -> list[Tier]:
+        return _read_tiers(path)
 
 
-def _read_tiers(path: Path) -> list[_Tier]:
+def _read_tiers(path: Path) -> list[Tier]:
     values = _Values(path)
     values.time(), values.time()  # the grid's start and end
     tiers = []
@@ -80,7 +43,7 @@ def _read_tiers(path: Path) -> list[_Tier]:
             start = values.time()
             end = values.time() if kind == "IntervalTier" else start
             intervals.add(start, end, values.text())
-        tiers.append(_Tier(name, intervals if kind == "IntervalTier" else None))
+        tiers.append(Tier(name, intervals, "" if kind == "IntervalTier" else POINTS))
     values.end()
     return tiers
 

@@ -30,7 +30,7 @@ class Buckeye(FolderSource):
         return (f".{self.tier}",)
 
     def parse(self, path: Path, speaker: str) -> Intervals:
-        intervals = _parse(path)
+        intervals = _parse(path, "latin-1")  # as the corpus is distributed
         return Intervals(intervals.starts, intervals.ends, map(self._label, intervals.labels))
 
     def _label(self, label: str) -> str:
@@ -41,8 +41,8 @@ class Buckeye(FolderSource):
         return label.removesuffix("+1")
 
 
-def _parse(path: Path) -> Intervals:
-    lines = s3geom.read_lines(path)
+def _parse(path: Path, encoding: str = "utf-8") -> Intervals:
+    lines = s3geom.read_lines(path, encoding)
     if not any(line == "#" for _, line in lines):
         raise s3geom.InputError(
             f"{path} has no line '#' to end its header. For lines of 'start end label', use 'htk'."

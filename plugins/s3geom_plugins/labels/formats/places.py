@@ -1,0 +1,81 @@
+"""Where label files are looked for."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+import s3geom
+from s3geom_plugins.matching import Entry
+
+
+class Place(NamedTuple):
+    """A folder or file, the label files there, and the utterances that look there for theirs."""
+
+    path: Path
+    entries: list[Entry]
+    utterances: Sequence[s3geom.Utterance]
+
+
+class Search(NamedTuple):
+    """Which files are label files."""
+
+    suffixes: Collection[str]
+    """In lower case. A file's may be in any case."""
+    subfolder: str | None
+    """If given, the name of the folders that hold them."""
+
+    def under(self, path: Path, utterances: Sequence[s3geom.Utterance]) -> Place:
+        """One file, or the files at any depth in a folder. Raises ``InputError`` if none."""
+        if not path.exists():
+            raise s3geom.InputError(f"{path} does not exist. Check the labels' 'path'.")
+        if path.is_file():
+            return Place(path, [Entry.of(path)], utterances)
+        entries: dict[tuple[Path, str], Entry] = {}
+        for folder, names in s3geom.walk(path):
+            real = folder.resolve()  # a folder that is also reached through a link counts once
+            for entry in self._among(folder, names):
+                entries.setdefault((real, entry.name + entry.suffix), entry)
+        if not entries:
+            kinds = " or ".join(self.suffixes)
+            within = f" in a folder named '{self.subfolder}'" if self.subfolder else ""
+            raise s3geom.InputError(
+                f"{path} has no {kinds} file{within}. Check the labels' 'path'."
+            )
+        return Place(path, list(entries.values()), utterances)
+
+    def near_audio(self, utterances: Sequence[s3geom.Utterance]) -> Iterator[Place]:
+        """Each audio folder or, if it has no label file, the folders beside it.
+
+        Beside a speaker's own folder lie other speakers', so those are not searched.
+        """
+        by_folder = defaultdict(list)
+        for utterance in utterances:
+            by_folder[utterance.path.parent].append(utterance)
+        by_parent: dict[Path, list[s3geom.Utterance]] = defaultdict(list)
+        for folder, group in by_folder.items():
+            entries = self._among(folder, _files_in(folder))
+            if entries or folder.name.casefold() == group[0].speaker.casefold():
+                yield Place(folder, entries, group)
+            else:
+                by_parent[folder.parent] += group
+        for parent, group in by_parent.items():
+            yield Place(parent, list(self._in_subfolders(parent, group)), group)
+
+    def _in_subfolders(self, parent: Path, group: list[s3geom.Utterance]) -> Iterator[Entry]:
+        """Labels that lie beside other recordings are theirs, and are passed over."""
+        audio_suffixes = {utterance.path.suffix for utterance in group}
+        for folder in sorted(parent.glob("[!.]*/")):
+            names = _files_in(folder)
+            if not any(PurePath(name).suffix in audio_suffixes for name in names):
+                yield from self._among(folder, names)
+
+    def _among(self, folder: Path, names: list[str]) -> list[Entry]:
+        if self.subfolder and self.subfolder != folder.name:
+            return []
+        wanted = [name for name in names if PurePath(name).suffix.lower() in self.suffixes]
+        return [Entry.of(folder / name) for name in wanted]
+
+
+def _files_in(folder: Path) -> list[str]:
+    return next(s3geom.walk(folder))[1]
