@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from s3geom.base.progress import Progress
+from s3geom.base.tracebacks import debugging
 from s3geom.contract.context import Context
 from s3geom.engine.conductor import Conductor
 from s3geom.engine.placement import open_runner
@@ -32,6 +33,7 @@ def run(
     scheduler: str | None = None,
     plugins: Iterable[object] = (),
     quiet: bool = False,
+    debug: bool = False,
 ) -> Results:
     """Run a recipe: a YAML file, the name of a shipped one, or a dict.
 
@@ -60,7 +62,7 @@ def run(
     if out is not None:
         check_out(Path(out))
     context = Context(Cache(cache), offline, progress=Progress(quiet))
-    with lease(context.cache):
+    with debugging(debug), lease(context.cache):
         with open_runner(loaded, context, device, workers, scheduler) as runner:
             conductor = Conductor(make_plan(loaded, context), runner, device)
             conductor.timings["corpus, labels and weights"] = time.perf_counter() - started

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from s3geom.base.tracebacks import plugin_line, whole_traceback
+
 
 class S3geomError(Exception):
     """A failure whose message names the cause and the remedy."""
@@ -68,8 +70,12 @@ def some(names: Iterable[object], most: int = 5) -> str:
 
 
 def explain(error: BaseException) -> str:
-    """One message for any failure: ours as written, others with their type."""
-    return str(error) if isinstance(error, S3geomError) else f"{type(error).__name__}: {error}"
+    """One message for any failure: ours as written, others with their type and a plugin's line."""
+    if isinstance(error, S3geomError):
+        return str(error)
+    line = plugin_line(error)
+    place = f" ({line})" if line else ""
+    return f"{type(error).__name__}: {error}{place}{whole_traceback(error)}"
 
 
 def is_disk_full(error: BaseException) -> bool:

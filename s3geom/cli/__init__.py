@@ -10,7 +10,7 @@ from typer import Option
 
 from s3geom.base.version import VERSION
 from s3geom.cli import align, cache, check, init, new_plugin, plugins, report, run
-from s3geom.cli.common import plain_errors
+from s3geom.cli.common import Debug, plain_errors
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,6 +29,7 @@ def _version(asked: bool) -> None:
 @app.callback()
 def main(
     version: Annotated[bool, Option("--version", callback=_version, is_eager=True)] = False,
+    debug: Debug = False,
 ) -> None:
     """Layerwise probing accuracy, orthogonality and isotropy of speech models.
 

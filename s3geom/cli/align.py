@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from s3geom.cli.common import CacheFolder, Offline, Set, print_lines
+from s3geom.cli.common import CacheFolder, Debug, Offline, Set, print_lines
 
 
 def align(
@@ -16,6 +16,7 @@ def align(
     cache: CacheFolder = None,
     overrides: Set = None,
     offline: Offline = False,
+    debug: Debug = False,
 ) -> None:
     """Force-align a corpus, and export TextGrids or a CTM."""
     from s3geom.cli.label_files import refuse_existing, textgrid_path, write_ctm, write_textgrids

@@ -17,6 +17,7 @@ from s3geom.base.errors import (
 )
 from s3geom.cli.common import (
     CacheFolder,
+    Debug,
     Device,
     Offline,
     Only,
@@ -45,6 +46,7 @@ def check(
     offline: Offline = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    debug: Debug = False,
 ) -> None:
     """Validate a recipe and its data, and say what a run would need."""
     from s3geom.contract.context import Context

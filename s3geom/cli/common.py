@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from s3geom.base.errors import S3geomError
+from s3geom.base.errors import S3geomError, explain
+from s3geom.base.tracebacks import debugging, plugin_line, whole_traceback
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -29,13 +30,27 @@ Workers = Annotated[int | None, Option(min=1, help="Start this many local Dask w
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler.")]
 
 
+def _debug(context: typer.Context, asked: bool) -> None:
+    context.with_resource(debugging(asked))
+
+
+Debug = Annotated[
+    bool, Option("--debug", callback=_debug, help="Show the whole traceback of an error.")
+]
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Turn an expected error or Ctrl-C into one line of text and an exit status."""
+    """Turn an expected error, a plugin's error or Ctrl-C into a message and an exit status."""
     try:
         yield
-    except (S3geomError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+    except Exception as error:
+        if plugin_line(error) and not isinstance(error, S3geomError):
+            typer.echo(f"Error: {explain(error)}", err=True)
+        elif isinstance(error, S3geomError | OSError):
+            typer.echo(f"Error: {error}{whole_traceback(error)}", err=True)
+        else:
+            raise
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
         typer.echo("Interrupted. The same command carries on from here.", err=True)

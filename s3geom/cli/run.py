@@ -8,6 +8,7 @@ import typer
 
 from s3geom.cli.common import (
     CacheFolder,
+    Debug,
     Device,
     Offline,
     Only,
@@ -33,6 +34,7 @@ def run(
     offline: Offline = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    debug: Debug = False,
 ) -> None:
     """Run a recipe and write its results folder."""
     from s3geom import study

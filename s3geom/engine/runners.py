@@ -3,6 +3,8 @@
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, TypeVar
 
+from s3geom.base.errors import S3geomError, explain, is_disk_full
+
 Key = TypeVar("Key")
 
 
@@ -24,11 +26,17 @@ class Runner:
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Run one task, in full precision. Gives its result or its exception."""
+    """Run one task, in full precision. Gives its result or its exception.
+
+    The exception has no traceback, whose frames would keep the task's memory alive. So an
+    unexpected one is put into words here, while it is known where it arose.
+    """
     from s3geom.numerics.torch_state import full_precision
 
     try:
         with full_precision():
             return function(*arguments)
     except (Exception, SystemExit) as error:
-        return error.with_traceback(None)  # whose frames would keep the task's memory alive
+        if isinstance(error, S3geomError) or is_disk_full(error):
+            return error.with_traceback(None)
+        return S3geomError(explain(error))

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from s3geom.base import tracebacks
 from s3geom.base.digests import digest
 from s3geom.base.errors import S3geomError, UnavailableError, explain, is_disk_full, some
 from s3geom.engine import devices
@@ -40,6 +41,7 @@ class Setup:
     """The loose modules that plugins import late: each one's source, and its pickled state."""
     packaged: dict[tuple[str, str], str] = field(default_factory=dict)
     """For each plugin class of an installed package, by module and name: its ``state_of``."""
+    debug: bool = field(default_factory=lambda: tracebacks.is_debugging)
 
 
 def state_of(module: str, name: str) -> str:
@@ -101,7 +103,7 @@ def run_task(setup: Setup, *packed: bytes) -> Any:
         function, *arguments = map(pickle.loads, packed)
         return function(*arguments)
 
-    with _one_at_a_time:
+    with _one_at_a_time, tracebacks.debugging(setup.debug):
         outcome = attempt(call)
     if not isinstance(outcome, BaseException) or is_disk_full(outcome):
         return outcome

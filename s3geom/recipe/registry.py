@@ -25,6 +25,8 @@ HOOKS: dict[str, tuple[str, type[Options]]] = {
     "upstream": ("s3geom_upstreams", Upstream),
     "metric": ("s3geom_metrics", Metric),
 }
+Offer = tuple[str, str, type[Options]]
+"""The kind of a plugin, its name and its class."""
 
 
 class Claim(NamedTuple):
@@ -74,8 +76,8 @@ class Registry:
         return registry
 
     def add(self, plugin: object, package: str) -> None:
-        """Take in an object with hooks, or one class under its name in snake case."""
-        for kind, name, cls in list(_offers(plugin, package)):
+        """Take in an object with hooks, a module of classes, or one class."""
+        for kind, name, cls in _offers(plugin, package):
             claims = self.claims[kind][name]
             if all(claim.cls is not cls for claim in claims):
                 claims.append(Claim(cls, package))
@@ -91,34 +93,68 @@ class Registry:
         return claims[0].cls
 
 
-def _offers(plugin: object, package: str) -> Iterable[tuple[str, str, type[Options]]]:
+def _offers(plugin: object, package: str) -> list[Offer]:
+    """A module that has no hook offers the plugin classes that it defines."""
     if inspect.isclass(plugin) and issubclass(plugin, Options):
-        name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", plugin.__name__).lower()
-        offered = {k: {name: plugin} for k, (_, base) in HOOKS.items() if issubclass(plugin, base)}
-    else:
-        manager = pluggy.PluginManager("s3geom")
-        manager.add_hookspecs(hookspecs)
-        manager.register(plugin, package)
-        try:
-            manager.check_pending()
-        except pluggy.PluginValidationError as error:
-            hooks = ", ".join(hook for hook, _ in HOOKS.values())
-            raise InputError(f"{str(error).partition(' in plugin')[0]}. Hooks: {hooks}.") from error
-        offered = {
-            kind: classes
-            for kind, (hook, _) in HOOKS.items()
-            for classes in getattr(manager.hook, hook)()
-        }
-        if not offered:
-            raise InputError(f"the {package} offers nothing. Mark its hook with @s3geom.hookimpl.")
-    for kind, classes in offered.items():
-        hook, base = HOOKS[kind]
-        if not isinstance(classes, dict) or not all(
-            inspect.isclass(cls) and issubclass(cls, base) for cls in classes.values()
-        ):
-            raise InputError(f"{hook} must return a dict of s3geom.{base.__name__} subclasses")
-        for name, cls in classes.items():
-            yield kind, name, cls
+        return _under_their_own_names([plugin])
+    hooked = _call_hooks(plugin, package)
+    if hooked:
+        return [offer for kind, classes in hooked.items() for offer in _checked(kind, classes)]
+    has_unmarked_hook = any(hasattr(plugin, hook) for hook, _ in HOOKS.values())
+    offers = [] if has_unmarked_hook else _under_their_own_names(_defined_in(plugin))
+    if not offers:
+        raise InputError(
+            f"the {package} offers nothing. Mark its hook with @s3geom.hookimpl, or have no hook "
+            "and define a subclass of s3geom.Metric, Upstream, LabelSource or Corpus."
+        )
+    return offers
+
+
+def _call_hooks(plugin: object, package: str) -> dict[str, Any]:
+    """What each of its hooks returns, by kind."""
+    manager = pluggy.PluginManager("s3geom")
+    manager.add_hookspecs(hookspecs)
+    manager.register(plugin, package)
+    try:
+        manager.check_pending()
+    except pluggy.PluginValidationError as error:
+        hooks = ", ".join(hook for hook, _ in HOOKS.values())
+        raise InputError(f"{str(error).partition(' in plugin')[0]}. Hooks: {hooks}.") from error
+    return {
+        kind: classes
+        for kind, (hook, _) in HOOKS.items()
+        for classes in getattr(manager.hook, hook)()
+    }
+
+
+def _checked(kind: str, classes: Any) -> list[Offer]:
+    hook, base = HOOKS[kind]
+    if not isinstance(classes, dict) or not all(
+        inspect.isclass(cls) and issubclass(cls, base) for cls in classes.values()
+    ):
+        raise InputError(f"{hook} must return a dict of s3geom.{base.__name__} subclasses")
+    return [(kind, name, cls) for name, cls in classes.items()]
+
+
+def _defined_in(module: object) -> list[type]:
+    """Its classes, without imported ones, private ones, and abstract bases of the others."""
+    return [
+        cls
+        for name, cls in inspect.getmembers(module, inspect.isclass)
+        if cls.__module__ == getattr(module, "__name__", None)
+        and not name.startswith("_")
+        and not (inspect.isabstract(cls) and cls.__subclasses__())
+    ]
+
+
+def _under_their_own_names(classes: Iterable[type]) -> list[Offer]:
+    """The plugin classes among these, each under its name in snake case."""
+    return [
+        (kind, re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower(), cls)
+        for cls in classes
+        for kind, (_, base) in HOOKS.items()
+        if issubclass(cls, base)
+    ]
 
 
 def _conflict(kind: str, name: str, claims: list[Claim]) -> str:

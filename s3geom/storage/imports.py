@@ -2,7 +2,6 @@
 
 import ast
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -10,8 +9,7 @@ from importlib import metadata, util
 from pathlib import Path
 
 from s3geom.base.digests import digest
-
-_STDLIB = Path(sysconfig.get_path("stdlib"))
+from s3geom.base.tracebacks import is_installed, plugin_packages
 
 
 def package_of(module: str) -> str:
@@ -60,20 +58,15 @@ def is_library(package: str) -> bool:
     root = _locate(package)
     if root is None or package in sys.stdlib_module_names:
         return True
-    return bool({"site-packages", "dist-packages"} & {*root.parts}) or root.is_relative_to(_STDLIB)
+    return is_installed(root)
 
 
 def is_script(module: str) -> bool:
     """Whether this is a user's loose code: no library, and no package of installed plugins."""
     package = package_of(module)
-    if package in {"s3geom", *sys.stdlib_module_names, *_plugin_packages()}:
+    if package in {"s3geom", *sys.stdlib_module_names, *plugin_packages()}:
         return False
     return package == "__main__" or _locate(package) is None or not is_library(package)
-
-
-@cache
-def _plugin_packages() -> set[str]:
-    return {package_of(entry.module) for entry in metadata.entry_points(group="s3geom")}
 
 
 def source_file(module: str) -> Path | None:
