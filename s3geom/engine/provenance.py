@@ -129,6 +129,7 @@ def _upstream(plan: Plan, name: str, workload: Workload) -> dict[str, Any]:
         "key": job.definition or None,
         "cache_key": job.key or None,
         "layers": sorted({layer for layer, _ in workload.results}),
+        "layer_count": job.layer_count,
         "frames": next(counts, None),
         "sweep": plan.recipe.sweeps.get(name),
     }

@@ -36,6 +36,8 @@ class Job:
     """New in every run, so that no process goes on using a model from an earlier one."""
     layers: list[int] | None = field(init=False)
     """As the recipe chooses them. A negative one counts from the end."""
+    layer_count: int | None = None
+    """How many layers the whole model has, if its ``shape`` says."""
 
     def __post_init__(self) -> None:
         self.layers = self.upstream.layers
@@ -60,6 +62,7 @@ class Job:
         with errors_about(f"upstreams.{self.name}"):
             shape = self.upstream.shape()
         if shape:
+            self.layer_count = shape.layers
             chosen = chosen_layers(self.name, self.layers, shape.layers)
             if counts_from_end(self.layers):
                 self.upstream = self.upstream.model_copy(update={"layers": chosen})

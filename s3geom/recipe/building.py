@@ -221,6 +221,7 @@ def _check_names(recipe: Recipe) -> None:
         for name in pair:
             if name not in recipe.metrics:
                 raise InputError(f"correlations: {unknown_name('metric', name, recipe.metrics)}")
+    recipe.settings.figures.check_names(recipe.settings.upstreams, recipe.metrics)
 
 
 def _check_paths(recipe: Recipe) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from s3geom.contract.options import Options
+from s3geom.recipe.figure_settings import FigureSettings
 
 
 def _entry(value: Any) -> Any:
@@ -58,6 +59,7 @@ class Settings(Options):
     upstreams: dict[str, Entry] = Field(default_factory=dict)
     metrics: dict[str, Entry] = Field(default_factory=dict)
     correlations: list[tuple[str, str]] = Field(default_factory=list)
+    figures: FigureSettings = Field(default_factory=FigureSettings)
     centroids: CentroidSettings = Field(default_factory=CentroidSettings)
     storage: Storage = Field(default_factory=Storage)
     cluster: Cluster | None = None

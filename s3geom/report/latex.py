@@ -1,14 +1,13 @@
 """figures/table.tex: every upstream's values at one layer."""
 
-from s3geom.report.figure_plan import caveats
 from s3geom.report.view import Point, View, best_values, shown, with_unit
 
 COLUMNS = 6
-_MARKS = {"unconverged": r"\dagger", "leaky": r"\ddagger", "capped": r"\ast"}
+MARKS = {"unconverged": r"\dagger", "leaky": r"\ddagger", "capped": r"\ast"}
 _ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$", None: ""}
-_ESCAPES = {ord(c): f"\\{c}" for c in "&%$#_{}"} | dict.fromkeys([*range(32), 127], " ")
-_ESCAPES |= {ord(c): f"{{{c}}}" for c in "[]*-`'"}  # no optional argument, and no ligature
-_ESCAPES |= {
+ESCAPES = {ord(c): f"\\{c}" for c in "&%$#_{}"} | dict.fromkeys([*range(32), 127], " ")
+ESCAPES |= {ord(c): f"{{{c}}}" for c in "[]*-`'"}  # no optional argument, and no ligature
+ESCAPES |= {
     ord("\\"): r"\textbackslash{}",
     ord("~"): r"\textasciitilde{}",
     ord("^"): r"\textasciicircum{}",
@@ -21,7 +20,7 @@ _ESCAPES |= {
 
 def text(name: str) -> str:
     """LaTeX that prints ``name``."""
-    return name.translate(_ESCAPES)
+    return name.translate(ESCAPES)
 
 
 def render_table(view: View) -> str:
@@ -55,12 +54,12 @@ def _table(view: View, metrics: list[str], layers: dict[str, int], choice: str) 
         caption.append("The best in a column is bold.")
     if any(point.low is not None for point in points):
         caption.append(r"Brackets give 95\% intervals.")
-    for flag, mark in _MARKS.items():
+    for flag, mark in MARKS.items():
         if any(flag in point.status for point in points):
             caption.append(f"${mark}$: {flag}.")
     lines = [
         r"\begin{table*}\centering",
-        rf"\caption{{{' '.join([*caption, *map(text, caveats(view))])}}}",
+        rf"\caption{{{' '.join([*caption, *map(text, view.caveats)])}}}",
         r"\smallskip\sbox0{%",
         rf"\begin{{tabular}}{{lr{'c' * len(metrics)}}}",
         r"\toprule",
@@ -70,10 +69,11 @@ def _table(view: View, metrics: list[str], layers: dict[str, int], choice: str) 
     for index, (name, layer) in enumerate(layers.items()):
         row = {metric: columns[metric][index] for metric in metrics}
         values = [_value(point, point in best[metric]) for metric, point in row.items()]
-        lines.append(_row(text(name), str(layer), *values))
-        intervals = [_interval(point) for point in row.values()]
-        if any(intervals):
-            lines.append(_row("", "", *intervals))
+        lines.append(_row(text(view.labels[name]), str(layer), *values))
+        for small_print in (_interval, _chance):
+            cells = [small_print(point) for point in row.values()]
+            if any(cells):
+                lines.append(_row("", "", *cells))
     return [
         *lines,
         r"\bottomrule",
@@ -114,7 +114,7 @@ def _value(point: Point, bold: bool) -> str:
     if point.value is None:
         return "--"
     number = rf"\mathbf{{{_number(point.value)}}}" if bold else _number(point.value)
-    marks = "".join(mark for flag, mark in _MARKS.items() if flag in point.status)
+    marks = "".join(mark for flag, mark in MARKS.items() if flag in point.status)
     return f"${{{number}}}^{{{marks}}}$" if marks else f"${number}$"
 
 
@@ -122,3 +122,7 @@ def _interval(point: Point) -> str:
     if point.low is None or point.high is None:
         return ""
     return rf"{{\scriptsize$[{_number(point.low)}, {_number(point.high)}]$}}"
+
+
+def _chance(point: Point) -> str:
+    return "" if point.chance is None else rf"{{\scriptsize chance ${_number(point.chance)}$}}"

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from s3geom.report.maps import Map, commonest, map_centroids
-from s3geom.report.view import Family, View
+from s3geom.report.palette import Look
+from s3geom.report.view import View
 
 CENTROIDS = "centroids:"
 MOST_CELLS = 64  # rows or columns of a matrix
 MOST_STEPS = 100
+_LARGEST = 1e100  # sums of products of larger numbers could overflow
 
 Named = Mapping[str, np.ndarray]
 
@@ -28,21 +30,25 @@ class Curve:
 @dataclass(frozen=True)
 class Matrix:
     title: str
+    what: str
+    """What the colours measure."""
     x: str
     y: str
     shares: np.ndarray
     """From 0 to 1."""
     classes: list[str] | None = None
     note: str = ""
+    full: float = 1
+    """The share at which the colour is full."""
 
 
 @dataclass(frozen=True)
 class LayerPlots:
     """Everything that is drawn of one layer."""
 
-    upstream: str
-    layer: int
-    family: Family
+    name: str
+    """The model and the layer, in words."""
+    look: Look
     curves: list[Curve] = field(default_factory=list)
     cosines: list[Matrix] = field(default_factory=list)
     confusions: list[Matrix] = field(default_factory=list)
@@ -59,7 +65,8 @@ def layers_with_arrays(view: View) -> dict[str, list[int]]:
 
 def plot_layer(view: View, upstream: str, layer: int) -> LayerPlots:
     """The plots of one layer. Arrays that have a known name but another shape are not drawn."""
-    plots, arrays = LayerPlots(upstream, layer, view.family[upstream]), view.results.arrays
+    plots = LayerPlots(f"{view.labels[upstream]}, layer {layer}", view.family[upstream].look)
+    arrays = view.results.arrays
     for metric in view.metrics:
         named, title = arrays.get((upstream, layer, metric), {}), view.titles[metric]
         if _numbers(named, "explained", 1) == _numbers(named, "residual", 1) > 1:
@@ -82,13 +89,15 @@ def _numbers(named: Named, name: str, dimensions: int) -> int:
     array = named.get(name)
     if array is None or array.ndim != dimensions or array.dtype.kind not in "fiu":
         return 0
-    return len(array) if array.size and np.isfinite(array).all() else 0
+    return len(array) if array.size and (np.abs(array, dtype=float) < _LARGEST).all() else 0
 
 
 def _is_by_class(named: Named, name: str) -> bool:
     """Whether the array has numbers or NaN, in a row and a column for each of ``classes``."""
     array, classes = named.get(name), np.shape(named.get("classes", ()))
-    if array is None or array.dtype.kind not in "fiu" or np.isinf(array).any():
+    if array is None or array.dtype.kind not in "fiu":
+        return False
+    if (np.abs(array, dtype=float) >= _LARGEST).any():
         return False
     return array.ndim == 2 and array.size > 0 and array.shape == classes * 2
 
@@ -107,17 +116,20 @@ def _curve(metric: str, title: str, explained: np.ndarray, residual: np.ndarray)
 def _cosines(title: str, cosines: np.ndarray, options: Mapping[str, object]) -> Matrix:
     x, y = (f"{options.get(name, '')} direction".strip() for name in ("wrt", "of"))
     note = f"the first {MOST_CELLS} directions" if max(cosines.shape) > MOST_CELLS else ""
-    return Matrix(title, x, y, np.abs(cosines[:MOST_CELLS, :MOST_CELLS]), note=note)
+    return Matrix(
+        title, "Absolute cosine", x, y, np.abs(cosines[:MOST_CELLS, :MOST_CELLS]), note=note
+    )
 
 
 def _confusion(title: str, counts: np.ndarray, classes: np.ndarray) -> Matrix:
     totals = counts.sum(1)
     kept, note = commonest(totals, MOST_CELLS)
     shares = counts[np.ix_(kept, kept)] / np.where(totals > 0, totals, np.nan)[kept, None]
-    return Matrix(title, "predicted", "true", shares, classes[kept].astype(str).tolist(), note)
+    names = classes[kept].astype(str).tolist()
+    return Matrix(title, "Share of the true class", "predicted", "true", shares, names, note)
 
 
 def _pair_errors(title: str, errors: np.ndarray, classes: np.ndarray) -> Matrix:
     kept, note = commonest(np.isfinite(errors).sum(1), MOST_CELLS)
     shares, names = errors[np.ix_(kept, kept)], classes[kept].astype(str).tolist()
-    return Matrix(title, "mistaken for", "true", shares, names, note)
+    return Matrix(title, "Error rate", "mistaken for", "true", shares, names, note, full=0.5)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MOST_POINTS = 150
-LETTER = np.array([0.024, 0.042])  # a letter's width and height, where the map is 1 by 1
+LETTER = np.array([0.027, 0.044])  # a letter's width and height, where the map is 1 by 1
 _GAP = 0.012
 _SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 
@@ -24,6 +24,7 @@ class Map:
     shares: np.ndarray
     """Of the centroids' variance, on each of the two axes."""
     note: str
+    """What is not shown."""
 
 
 def map_centroids(label: str, named: Mapping[str, np.ndarray]) -> Map:
@@ -42,7 +43,11 @@ def map_centroids(label: str, named: Mapping[str, np.ndarray]) -> Map:
     kept, note = commonest(named["counts"], MOST_POINTS)
     classes = named["classes"][kept].astype(str).tolist()
     names = [name if len(name) <= 12 else f"{name[:6]}…{name[-5:]}" for name in classes]
-    return Map(label, classes, points[kept], names, _anchors(points[kept], names), shares, note)
+    anchors = _anchors(points[kept], names)
+    unnamed = np.isnan(anchors[:, 0]).sum()
+    if unnamed:
+        note = f"{note}; " * bool(note) + f"no room for {unnamed} of {len(names)} names"
+    return Map(label, classes, points[kept], names, anchors, shares, note)
 
 
 def commonest(counts: np.ndarray, most: int) -> tuple[np.ndarray, str]:

@@ -1,22 +1,23 @@
-"""report.html: one file, with its data, styles and script inside."""
+"""report.html: one file, with its data, styles and scripts inside."""
 
 import json
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from s3geom.report import findings
+from s3geom.contract.corpus import Corpus
+from s3geom.report import cards, charts, findings, latex, palette, tables
+from s3geom.report.difference_data import packed_differences
 from s3geom.report.layer_plots import layers_with_arrays, plot_layer
-from s3geom.report.palette import COLOURS
-from s3geom.report.view import Point, View, axis_title, best_values, shown, with_unit
+from s3geom.report.view import View, axis_title
+from s3geom.results.spreadsheet import FORMULA
 
 ASSETS = Path(__file__).parent / "assets"
-MOST_FURTHER_VALUES = 3
 
 
-def render_page(view: View) -> str:
+def render_page(view: View, library: str = "") -> str:
+    """The page. Its plots need ``library``, which is ``figures.library_script()``."""
     environment = Environment(
         loader=FileSystemLoader(ASSETS),
         autoescape=True,
@@ -24,62 +25,65 @@ def render_page(view: View) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "plain": _plain, "axis_title": axis_title}
-    environment.policies["json.dumps_kwargs"] = {"default": _compact, "separators": (",", ":")}
-    layer_plots = [
-        plot_layer(view, name, layer)
-        for name, layers in layers_with_arrays(view).items()
-        for layer in layers
-    ]
-    data = {
-        "families": view.families,
-        "colours": len(COLOURS),
-        "comparisons": [other.name for other in view.comparisons],
-        "panels": view.panels,
-        "sweeps": view.sweeps,
-        "scatters": view.scatters,
-        "layer_plots": layer_plots,
-    }
+    environment.filters |= {"plain": _plain, "axis_title": axis_title}
+    environment.policies["json.dumps_kwargs"] = {"default": vars, "separators": (",", ":")}
+    toggles = [(family.name, family.label, family.look) for family in view.families]
+    toggles += [(name, *entry) for name, entry, _ in view.others]
     return environment.get_template("report.html").render(
         view=view,
         run=view.run,
-        data=data,
-        colours=COLOURS,
+        data=_data(view),
+        toggles=toggles,
+        palette=palette,
         findings=findings,
-        layers=_layers(view),
-        headings=[with_unit(title, view.scales[metric]) for metric, title in view.titles.items()],
-        best={
-            (name, point.x, metric)
-            for (name, metric), points in view.points.items()
-            for point in best_values(points, view.scales[metric])
-        },
-        further=_further_values(view),
+        corpus=_corpus_choices(view),
         messages=_messages(view),
-        correlations=view.results.correlations.to_dict("records"),
+        library=library,
         asset=lambda name: (ASSETS / name).read_text(encoding="utf-8"),
     )
 
 
-def _layers(view: View) -> list[tuple[str, int, dict[str, Point]]]:
-    """The table, with a row for each layer."""
-    rows: dict[str, dict[int, dict[str, Point]]] = {name: {} for name in view.upstreams}
-    for (name, metric), points in view.points.items():
-        for point in points:
-            rows[name].setdefault(point.x, {})[metric] = point
-    return [(name, layer, rows[name][layer]) for name in rows for layer in sorted(rows[name])]
+def _data(view: View) -> dict[str, Any]:
+    """What the page's script draws."""
+    plots = {
+        "layerwise": [cards.line_card(panel, "layer") for panel in view.panels],
+        "scatters": [cards.scatter_card(plot) for plot in view.scatters],
+    }
+    for number, sweep in enumerate(view.sweeps, 1):
+        plots[f"sweep-{number}"] = [cards.line_card(p, "step", sweep.label) for p in sweep.panels]
+    return {
+        "config": charts.CONFIG,
+        "axes": charts.X_AXES,
+        "axis": view.settings.axis,
+        "depthNote": view.depth_note,
+        "caveats": view.caveats,
+        "labels": list(view.labels.items()),
+        "plots": plots,
+        "inside": [
+            {"upstream": name, "layer": k, "cards": cards.layer_cards(plot_layer(view, name, k))}
+            for name, layers in layers_with_arrays(view).items()
+            for k in layers
+        ],
+        "tables": {
+            "values": tables.values_table(view),
+            "correlations": tables.correlations_table(view),
+        },
+        "differences": packed_differences(view),
+        "formula": FORMULA.pattern,
+        "latex": {"escapes": latex.ESCAPES, "marks": latex.MARKS},
+    }
 
 
-def _further_values(view: View) -> dict[tuple[str, int, str], list[tuple[str, float]]]:
-    """What a cell shows under its value: the first floats among the details, with their names."""
-    further = {}
-    for entry in view.run["details"]:
-        floats = [
-            (name.replace("_", " "), value)
-            for name, value in entry["details"].items()
-            if isinstance(value, float)
-        ]
-        further[entry["upstream"], entry["layer"], entry["metric"]] = floats[:MOST_FURTHER_VALUES]
-    return further
+def _corpus_choices(view: View) -> list[str]:
+    """The options that say which speech this is: those that are set, and are no default."""
+    choices = []
+    for name, value in view.run["recipe"].get("corpus", {}).items():
+        field = Corpus.model_fields.get(name)
+        is_default = field is not None and value == field.get_default(call_default_factory=True)
+        if value and not is_default and name not in ("use", "note", "seed"):
+            is_path = isinstance(value, str) and PurePath(value).is_absolute()
+            choices.append(f"{name}: {PurePath(value).name if is_path else _plain(value)}")
+    return choices
 
 
 def _messages(view: View) -> list[tuple[str, str, str]]:
@@ -87,20 +91,12 @@ def _messages(view: View) -> list[tuple[str, str, str]]:
     places: dict[tuple[str, str], list[tuple[str, int]]] = {}
     for entry in view.run["details"]:
         title = view.titles.get(entry["metric"], entry["metric"])
+        place = view.labels[entry["upstream"]], entry["layer"]
         for text in (entry["message"], entry["finding"]):
             if text:
-                places.setdefault((title, text), []).append((entry["upstream"], entry["layer"]))
+                places.setdefault((title, text), []).append(place)
     return [(title, findings.where(at), text) for (title, text), at in places.items()]
 
 
 def _plain(value: Any, indent: int | None = None) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
-
-
-def _compact(value: Any) -> Any:
-    """Arrays are only drawn, and are of the order of 1, so they travel as whole thousandths."""
-    if not isinstance(value, np.ndarray):
-        return vars(value)
-    thousandths = np.rint(np.nan_to_num(value) * 1000).astype(int).astype(object)
-    thousandths[np.isnan(value)] = None
-    return thousandths.tolist()

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from s3geom.report.figures import library_script
 from s3geom.report.page import render_page
 from s3geom.report.view import View
 from s3geom.report.writing import write_report
@@ -62,8 +63,11 @@ class Results(Record):
 
     def _repr_html_(self) -> str:
         """The report, in a frame that keeps its styles and script apart from the notebook's."""
+        page = render_page(View(self, []), library_script())
+        # Without this, a link within the page would be taken as one to the notebook.
+        page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
-            '<iframe title="s3geom report" sandbox="allow-scripts" '
+            '<iframe title="s3geom report" sandbox="allow-scripts allow-downloads" '
             'style="width:100%;height:760px;border:0" '
-            f'srcdoc="{escape(render_page(View(self, [])))}"></iframe>'
+            f'srcdoc="{escape(page)}"></iframe>'
         )

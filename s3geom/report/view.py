@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from s3geom.base.errors import some
 from s3geom.contract.metric import Scale
-from s3geom.report.compare import read_comparison
+from s3geom.recipe.figure_settings import FigureSettings
+from s3geom.report.compare import Comparison, read_comparison
+from s3geom.report.palette import COLOURS, CROSSES, MARKERS, Look, depth_colour
 from s3geom.results.correlations import paired
-from s3geom.results.record import Record
+from s3geom.results.record import KEY, Record
 
 _DOT = ["upstream", "layer", "value_x", "value_y", "status"]
 
@@ -23,9 +27,10 @@ class Family:
     """One entry of the legend: an upstream, or all the checkpoints of a sweep."""
 
     name: str
+    label: str
+    """What readers see of the name."""
     kind: str
-    style: int
-    """Its place in the recipe, which picks its colour and marker."""
+    look: Look
 
 
 class Point(NamedTuple):
@@ -36,17 +41,24 @@ class Point(NamedTuple):
     high: float | None = None
     chance: float | None = None
     status: str = ""
+    seeds: tuple[float | None, ...] | None = None
+    """Each seed's value, if there are several."""
 
 
 @dataclass(frozen=True)
 class Line:
     name: str
-    family: Family
     points: list[Point]
-    depth: float = 1
-    """From 0 to 1: how late a sweep's checkpoint is, or in a sweep's panel how high the layer."""
-    other: int | None = None
-    """Which comparison these values come from, if they are not this run's."""
+    look: Look
+    legend: tuple[str, Look]
+    """The entry of the legend that it falls under."""
+    toggles: tuple[str, ...] = ()
+    """The names of the page's buttons that hide it: its family's, and then another run's."""
+    upstream: str | None = None
+    """Whose layers these are, if they are this run's."""
+    last_layer: int = 0
+    detailed: bool = False
+    """Whether its intervals and chance levels are drawn."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +72,20 @@ class Panel:
 @dataclass(frozen=True)
 class Sweep:
     name: str
+    label: str
     layers: list[int]
     panels: list[Panel]
+
+
+class Dot(NamedTuple):
+    """One layer in a scatter plot."""
+
+    name: str
+    family: Family
+    layer: int
+    x: float
+    y: float
+    status: str
 
 
 @dataclass(frozen=True)
@@ -71,8 +95,7 @@ class Scatter:
     x_scale: Scale
     y_scale: Scale
     summary: list[str]
-    groups: list[tuple[str, Family, list[tuple[int, float, float, str]]]]
-    """For each upstream: its name, its family, and each layer's number, x, y and status."""
+    dots: list[Dot]
 
 
 class View:
@@ -83,34 +106,46 @@ class View:
         self.comparisons = [read_comparison(path) for path in compare]
         self.points: dict[tuple[str, str], list[Point]] = {}
         """By upstream and metric, in order of layer."""
+        by_seed = results.seeds.groupby(KEY)["value"].agg(tuple).to_dict()
         rows = results.table.sort_values("layer").to_numpy(object)
         for upstream, layer, metric, value, low, high, chance, status in rows:
-            point = Point(layer, finite(value), finite(low), finite(high), finite(chance), status)
+            seeds = tuple(map(finite, by_seed.get((upstream, layer, metric), ())))
+            numbers = finite(value), finite(low), finite(high), finite(chance)
+            point = Point(layer, *numbers, status, seeds if len(seeds) > 1 else None)
             self.points.setdefault((upstream, metric), []).append(point)
 
+        self.settings = _figure_settings(self.run)
+        self.family = _families(self.run["upstreams"], self.settings)
+        """By upstream, in the order in which they are shown."""
+        self.labels = {
+            name: name.replace(family.name, self.settings.names.get(family.name, family.name), 1)
+            for name, family in self.family.items()
+        }
+        """What readers see of each upstream's name."""
         measured = {upstream for upstream, _ in self.points}
-        self.upstreams = [name for name in self.run["upstreams"] if name in measured]
+        self.upstreams = [name for name in self.family if name in measured]
+        self.families = list(dict.fromkeys(self.family[name] for name in self.upstreams))
         self.missing = [name for name in self.run["upstreams"] if name not in measured]
         given = {key[2] for key in results.arrays} | {metric for _, metric in self.points}
         self.metrics = [name for name in self.run["metrics"] if name in given]
         self.scales = {name: Scale(**about["scale"]) for name, about in self.run["metrics"].items()}
         correlated = [name for x, y in self.run["correlations"] for name in (y, x)]
-        self.by_importance = [
-            name for name in dict.fromkeys([*correlated, *self.metrics]) if name in self.metrics
-        ]
-        """The metrics that the recipe correlates, each y before its x, and then the rest."""
+        ranked = dict.fromkeys([*self.settings.panels, *correlated, *self.metrics])
+        self.by_importance = [name for name in ranked if name in self.metrics]
+        """The recipe's panels, then what it correlates, each y before its x, and then the rest."""
 
-        titles = {name: about["title"] or name for name, about in self.run["metrics"].items()}
+        titles = {
+            name: self.settings.names.get(name) or about["title"] or name
+            for name, about in self.run["metrics"].items()
+        }
         uses = Counter(titles.values())
         self.titles = {k: v if uses[v] == 1 else f"{v} ({k})" for k, v in titles.items()}
 
-        families: dict[str, Family] = {}
-        self.family: dict[str, Family] = {}
-        for name, about in self.run["upstreams"].items():
-            label = f"{about['sweep']['name']} (sweep)" if about.get("sweep") else name
-            family = Family(label, about["kind"], len(families))
-            self.family[name] = families.setdefault(label, family)
-        self.families = list(dict.fromkeys(self.family[name] for name in self.upstreams))
+    @cached_property
+    def layers(self) -> list[tuple[str, int]]:
+        """Every upstream and layer that has a row, in the order in which they are shown."""
+        found = {(name, point.x) for (name, _), points in self.points.items() for point in points}
+        return sorted(found, key=lambda place: (self.upstreams.index(place[0]), place[1]))
 
     def values(self, upstream: str, metric: str) -> dict[int, float]:
         """By layer, where there is one."""
@@ -141,25 +176,77 @@ class View:
     @cached_property
     def panels(self) -> list[Panel]:
         """Each metric against the layer, in order of importance."""
-        depths = {
-            name: (index + 1) / len(steps)
-            for steps in self.checkpoints.values()
-            for index, (_, name) in enumerate(steps)
-        }
         panels = []
         for metric in self.by_importance:
-            lines = []
-            for name in (name for name in self.upstreams if self.values(name, metric)):
-                family, depth = self.family[name], depths.get(name, 1)
-                lines.append(Line(name, family, self.points[name, metric], depth))
-                for index, other in enumerate(self.comparisons):
-                    theirs = other.values.get((name, metric))
-                    if theirs:
-                        points = [Point(x, v, status=s) for x, (v, s) in sorted(theirs.items())]
-                        lines.append(Line(name, family, points, depth, index))
+            names = [name for name in self.upstreams if self.values(name, metric)]
+            lines = [self._line(name, metric) for name in names]
+            for toggle, (label, look), other in self.others:
+                for own in lines[: len(names)]:
+                    theirs = sorted(other.values.get((own.upstream or "", metric), {}).items())
+                    line = Line(
+                        f"{own.name} ({label})",
+                        [Point(x, value, status=status) for x, (value, status) in theirs],
+                        replace(look, colour=own.look.colour, opacity=own.look.opacity),
+                        (label, look),
+                        (*own.toggles, toggle),
+                        last_layer=own.last_layer,
+                    )
+                    lines += [line] if theirs else []
             if lines:
                 panels.append(self._panel(metric, lines))
         return panels
+
+    def _line(self, upstream: str, metric: str) -> Line:
+        """A sweep's earlier checkpoints are fainter, and have no bands."""
+        family, lateness = self.family[upstream], 1.0
+        for steps in self.checkpoints.values():
+            for index, (_, name) in enumerate(steps, 1):
+                lateness = index / len(steps) if name == upstream else lateness
+        return Line(
+            self.labels[upstream],
+            self.points[upstream, metric],
+            replace(family.look, opacity=round(0.15 + 0.85 * lateness**2, 2)),
+            (family.label, family.look),
+            (family.name,),
+            upstream,
+            self._last_layer(upstream) or self.run["upstreams"][upstream]["layers"][-1],
+            detailed=lateness == 1,
+        )
+
+    @cached_property
+    def others(self) -> list[tuple[str, tuple[str, Look], Comparison]]:
+        """Each run to compare with, after the name of its button and its entry in a legend."""
+        return [
+            (
+                f"another run {index + 1}",
+                (f"another run: {other.name}", Look(marker=cross, width=0.7)),
+                other,
+            )
+            for index, (other, cross) in enumerate(zip(self.comparisons, cycle(CROSSES)))
+        ]
+
+    def _last_layer(self, upstream: str) -> int | None:
+        """The model's last layer, measured or not. None if the run does not say."""
+        about = self.run["upstreams"][upstream]
+        if about.get("layer_count"):
+            return about["layer_count"] - 1
+        recipes = (part["recipe"] for part in self.run.get("merged", [self.run]))
+        entries = [recipe.get("upstreams", {}).get(upstream, {}) for recipe in recipes]
+        return None if any(entry.get("layers") for entry in entries) else about["layers"][-1]
+
+    @cached_property
+    def depth_note(self) -> str:
+        """What an axis of relative depth means."""
+        unknown = [self.labels[name] for name in self.upstreams if self._last_layer(name) is None]
+        note = "Relative depth is a layer's number over that of its model's last layer"
+        return note + (f", or for {some(unknown)} its last measured one." if unknown else ".")
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """What must travel with a figure or table that is taken out of the report."""
+        names = [self.labels[name] for name in self.missing]
+        missing = f"Missing from this run: {some(names, 9)}." if names else ""
+        return [text for text in (self.run["data"]["note"], missing) if text]
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
@@ -174,14 +261,14 @@ class View:
                         by_layer.setdefault(point.x, []).append(point._replace(x=step))
             layers = sorted({layer for by_layer in found.values() for layer in by_layer})
             depths = {layer: index / max(len(layers) - 1, 1) for index, layer in enumerate(layers)}
-            family = self.family[steps[0][1]]
+            keys = {k: (f"layer {k}", Look(depth_colour(depths[k]))) for k in layers}
             panels = [
                 self._panel(
-                    metric, [Line(f"layer {k}", family, rows[k], depths[k]) for k in sorted(rows)]
+                    metric, [Line(keys[k][0], rows[k], keys[k][1], keys[k]) for k in sorted(rows)]
                 )
                 for metric, rows in found.items()
             ]
-            sweeps.append(Sweep(name, layers, panels))
+            sweeps.append(Sweep(name, self.settings.names.get(name, name), layers, panels))
         return sweeps
 
     @cached_property
@@ -189,23 +276,52 @@ class View:
         scatters = []
         pools = self.results.correlations.query("pooled").dropna(subset="rho").to_dict("records")
         for x, y in self.run["correlations"]:
-            groups: dict[str, list[Any]] = {}
-            pairs = paired(self.results.table, x, y)
-            for name, *point in pairs[_DOT].to_numpy(object):
-                groups.setdefault(name, []).append(tuple(point))
+            pairs = paired(self.results.table, x, y)[_DOT].to_numpy(object)
+            dots = [Dot(self.labels[name], self.family[name], *rest) for name, *rest in pairs]
+            dots.sort(key=lambda dot: self.families.index(dot.family))
             summary = [
                 f"{row['group']}: ρ = {row['rho']:.2f} (n = {row['n']})"
                 for row in pools
                 if (row["x"], row["y"]) == (x, y)
             ]
-            if groups:
-                named = [(name, self.family[name], points) for name, points in groups.items()]
+            if dots:
+                summary = summary or ["ρ is undefined"]
                 scales = self.scales[x], self.scales[y]
-                scatters.append(Scatter(self.titles[x], self.titles[y], *scales, summary, named))
+                scatters.append(Scatter(self.titles[x], self.titles[y], *scales, summary, dots))
         return scatters
 
     def _panel(self, metric: str, lines: list[Line]) -> Panel:
         return Panel(metric, self.titles[metric], self.scales[metric], lines)
+
+
+def _figure_settings(run: dict[str, Any]) -> FigureSettings:
+    """The recipe's. Merged runs have the first one's, with the names and colours of them all."""
+    first, *rest = [
+        FigureSettings(**part["recipe"].get("figures", {})) for part in run.get("merged", [run])
+    ]
+    for later in rest:
+        first.names = later.names | first.names
+        first.colours = later.colours | first.colours
+    return first
+
+
+def _families(upstreams: dict[str, Any], settings: FigureSettings) -> dict[str, Family]:
+    """Each upstream's family. Colours go by place in the run, so ``order`` changes none."""
+    sweeps = {
+        name: about["sweep"]["name"] for name, about in upstreams.items() if about.get("sweep")
+    }
+    names = list(dict.fromkeys(sweeps.get(name, name) for name in upstreams))
+    free = [colour for colour in COLOURS if colour not in settings.colours.values()] or COLOURS
+    plain = [name for name in names if name not in settings.colours]
+    colours = dict(zip(plain, cycle(free), strict=False)) | settings.colours
+    families = {}
+    for upstream, about in upstreams.items():
+        name = sweeps.get(upstream, upstream)
+        label = settings.names.get(name, name) + (" (sweep)" if upstream in sweeps else "")
+        look = Look(colours[name], MARKERS[names.index(name) % len(MARKERS)], about["kind"])
+        families[upstream] = Family(name, label, about["kind"], look)
+    order = [*settings.order, *names]
+    return dict(sorted(families.items(), key=lambda item: order.index(item[1].name)))
 
 
 def with_unit(title: str, scale: Scale) -> str:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-_RISKY = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
+FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
 
 
 def escape(text: str) -> str:
-    return f"'{text}" if _RISKY.match(text) else text
+    return f"'{text}" if FORMULA.match(text) else text
 
 
 def unescape(text: str) -> str:
-    return text.removeprefix("'") if _RISKY.match(text) else text
+    return text.removeprefix("'") if FORMULA.match(text) else text
 
 
 def write_csv(table: pd.DataFrame, file: Path) -> None:

@@ -37,7 +37,7 @@ def test_a_cached_run_imports_no_model_or_plotting_library(toy_root):
     arguments = "run", "recipe.yaml", "--cache", "cache", "--out", "again"
     recipe = toy.recipe(toy_root, upstreams={"logmel": {}})  # which declares its weights
     assert toy.command(toy_root, recipe).returncode == 0
-    assert not imported_by(*arguments, cwd=toy_root) & {"torch", "matplotlib", "sklearn"}
+    assert not imported_by(*arguments, cwd=toy_root) & {"torch", "vl_convert", "sklearn"}
     for name in ("results.csv", "correlations.csv"):
         assert (toy_root / "again" / name).read_bytes() == (toy_root / "out" / name).read_bytes()
 

@@ -62,7 +62,7 @@ def test_only_libraries_that_compute_are_in_the_keys(monkeypatch):
         return {encoding_code().digest, host_code().digest}
 
     before = keys_with(None)
-    for library in ("rich", "requests", "matplotlib", "typer", "distributed"):
+    for library in ("rich", "requests", "vl_convert", "typer", "distributed"):
         assert keys_with(library) == before
     for library in ("torch", "numpy", "soxr", "soundfile"):
         assert not keys_with(library) & before

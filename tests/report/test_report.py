@@ -7,11 +7,19 @@ import sys
 
 import numpy as np
 import pytest
-from result_examples import CRVS, HOSTILE, PAPER_UPSTREAMS, example, published, upstream
+from result_examples import (
+    CRVS,
+    HOSTILE,
+    PAPER_UPSTREAMS,
+    compiled_text,
+    example,
+    published,
+    upstream,
+)
 
 from s3geom import Cache, InputError
 from s3geom.report import findings
-from s3geom.report.figure_plan import plan_figures
+from s3geom.report.figure_plan import chosen_layers, plan_figures
 from s3geom.report.latex import render_table, text
 from s3geom.report.layer_plots import plot_layer
 from s3geom.report.maps import LETTER, map_centroids
@@ -68,7 +76,7 @@ def test_a_sweep_runs_in_order_of_step_with_a_line_for_each_layer(hostile):
     assert (line.name, [p[:2] for p in line.points]) == ("layer 1", [(100, early), (5000, late)])
 
 
-def test_unchanged_figures_are_reused_without_loading_matplotlib(hostile, tmp_path):
+def test_unchanged_figures_are_reused_without_loading_the_charting_library(hostile, tmp_path):
     results, folder = hostile
     shutil.copytree(tmp_path.parent / "figure-cache", tmp_path / "cache")
     shutil.copytree(folder, tmp_path / "same")
@@ -78,7 +86,7 @@ results = pickle.load(open("results", "rb"))
 results.run["created"] = "later"
 results.save("same", cache=s3geom.Cache("cache"))
 results.save("new", cache=s3geom.Cache("cache"))
-print([name for name in ("matplotlib", "scipy.stats", "torch") if name in sys.modules])"""
+print([name for name in ("vl_convert", "scipy.stats", "torch") if name in sys.modules])"""
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"[]"
     for file in (folder / "figures").iterdir():
         assert (tmp_path / "new" / "figures" / file.name).read_bytes() == file.read_bytes()
@@ -128,16 +136,16 @@ def test_findings_name_the_best_layer_and_every_problem():
 def test_the_papers_layers_get_the_papers_figures(shared):
     view = View(published(shared), [shared / "published" / "results.csv"])
     plan = plan_figures(view)
-    shown = [(each.upstream, each.layer) for each in plan.layer_plots]
-    assert shown == [("cpc_big", 2), ("cpc_untrained", 2), ("logmel", 0)] and not plan.substitutions
-    assert [family.name for family in plan.families] == PAPER_UPSTREAMS
-    assert {panel.metric for panel in plan.panels[:6]} == {
+    assert chosen_layers(view) == ({"cpc_big": 2, "cpc_untrained": 2, "logmel": 0}, [])
+    assert [family.name for family in view.families] == PAPER_UPSTREAMS
+    assert {panel.metric for panel in view.panels[:6]} == {
         *CRVS,
         "phone_acc",
         "speaker_acc_frame_split",
     }
-    assert set(plan.curve_titles) == {"ph_spk", "ph_ph"}
-    for curve in plan.layer_plots[0].curves:
+    curves = plan["figure1"].spec["vconcat"][-1]["hconcat"]
+    assert {each["vconcat"][0]["title"]["text"][0][4:] for each in curves} == {"Ph\\Spk", "Ph\\Ph"}
+    for curve in plot_layer(view, "cpc_big", 2).curves:
         assert curve.area == pytest.approx(view.values("cpc_big", curve.metric)[2], abs=1e-6)
     assert "Ph\\Spk 0.000" in next(findings.comparisons(view))
 
@@ -146,8 +154,8 @@ def test_a_comparison_is_matched_by_name_however_it_was_saved(tmp_path):
     rows = "Upstream;Layer;Metric;Value", "model;1.0;ph_spk;0,5", "model;2;ph_spk;", "x;0;y;1", ""
     (tmp_path / "other.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
     view = View(example(), [tmp_path / "other.csv"])
-    others = [line for panel in view.panels for line in panel.lines if line.other is not None]
-    assert [(line.name, [p[:2] for p in line.points]) for line in others] == [("model", [(1, 0.5)])]
+    others = [line for panel in view.panels for line in panel.lines if not line.upstream]
+    assert [(line.toggles[0], line.points[0][:2]) for line in others] == [("model", (1, 0.5))]
     (sentence,) = findings.comparisons(view)
     assert (
         "another run's values" in sentence
@@ -181,7 +189,8 @@ def test_odd_arrays_and_values_do_not_stop_the_report():
     view = View(results, [])
     plots = plot_layer(view, "model", 0)
     assert (len(plots.curves), len(plots.cosines), len(plots.confusions)) == (1, 0, 1)
-    assert "Infinity" not in render_page(view) and "How to read mine." in render_page(view)
+    data = re.search(r'id="data">(.*?)</script>', render_page(view))[1]
+    assert not re.search("Infinity|NaN", data) and "How to read mine." in data
 
 
 def test_large_arrays_are_cut_down_for_the_page():
@@ -226,7 +235,9 @@ def test_the_latex_table_gives_the_best_layer_with_its_flags():
 
 def test_a_notebook_gets_the_report_in_a_frame(hostile):
     frame = re.fullmatch(r'<iframe [^>]*srcdoc="([^"<>]*)"></iframe>', hostile[0]._repr_html_())
-    assert html.unescape(frame[1]) == (hostile[1] / "report.html").read_text("utf-8")
+    assert html.unescape(frame[1]).replace('<base href="about:srcdoc">', "") == (
+        hostile[1] / "report.html"
+    ).read_text("utf-8")
 
 
 @pytest.mark.skipif(
@@ -235,12 +246,6 @@ def test_a_notebook_gets_the_report_in_a_frame(hostile):
 def test_the_latex_table_compiles_and_prints_commands_as_text(tmp_path):
     results = example({r"\input{a}": 1, "[b]*": 1, "&%#$~^_<|\"'": 1}, ("phone_acc", *"abcdef"))
     results.table.loc[0, ["value", "status"]] = 3e-9, "unconverged leaky capped"
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-        + render_table(View(results, []))
-        + r"\end{document}"
-    )
-    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"]
-    assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
-    printed = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path).decode()
+    printed = compiled_text(render_table(View(results, [])), tmp_path)
+    assert "chance 0.100" in printed
     assert r"\input{a}" in printed and "[b]*" in printed and "&%#$" in printed

@@ -2,17 +2,18 @@
 
 import re
 from dataclasses import asdict
+from xml.etree import ElementTree
 
 import pytest
 import toy
+import vl_convert
 import yaml
-from matplotlib.figure import Figure
 from result_examples import example
 from typer.testing import CliRunner
 
 import s3geom
 from s3geom.cli import app
-from s3geom.report import axes, figures, findings
+from s3geom.report import charts, findings, tables
 from s3geom.report.figure_plan import plan_figures
 from s3geom.report.latex import render_table
 from s3geom.report.page import render_page
@@ -50,6 +51,10 @@ class Delay(s3geom.Metric):
 def s3geom_metrics():
     return {"delay": Delay}
 '''
+
+
+def texts(spec):
+    return set(ElementTree.fromstring(vl_convert.vegalite_to_svg(spec)).itertext())
 
 
 @pytest.fixture(scope="module")
@@ -98,20 +103,18 @@ def test_the_findings_rank_by_the_direction_and_list_a_sentence_once(view):
 
 
 def test_the_tables_mark_the_lowest_value_with_its_unit_and_status(view):
-    page, table = render_page(view), render_table(view)
-    (cell,) = re.findall(r'class="best">(.*?)</td>', page, re.S)
-    assert cell.startswith("0.500") and ">capped<" in cell and "median delay 0.250" in cell
-    assert "count" not in cell and ">lag (ms)<" in page
+    page, table = tables.values_table(view), render_table(view)
+    (cell,) = [row["cells"][-1] for row in page.rows if row["cells"][-1]["best"]]
+    assert (cell["value"], cell["status"]) == (0.5, "capped")
+    assert cell["further"] == [("median delay", 0.25)] and page.columns[-1]["title"] == "lag (ms)"
     assert "the layer with the lowest lag" in table and r"lag (ms) $\downarrow$" in table
     assert r"toy & 1 & ${0.500}^{\ast}$" in table and r"$\ast$: capped." in table
 
 
 def test_the_figures_give_the_unit_and_stay_in_the_range(view):
-    drawn = dict(figures._figures(plan_figures(view)))
-    layerwise, scatter = drawn["figure2"].axes[0], drawn["figure3"].axes[0]
-    assert layerwise.get_ylim() == scatter.get_ylim() == (0, 100)
-    assert (layerwise.get_ylabel(), scatter.get_ylabel()) == ("ms; lower is better", "lag (ms)")
-    assert "capped" in [text.get_text() for text in drawn["figure2"].legends[0].texts]
+    plan = plan_figures(view)
+    layerwise, scatter = (texts(plan[name].spec) for name in ("figure2", "figure3"))
+    assert {"ms; lower is better", "capped", "0", "100"} <= layerwise and "lag (ms)" in scatter
 
 
 def test_the_command_prints_the_status_and_the_finding(study):
@@ -128,9 +131,7 @@ def test_a_misspelt_direction_is_refused(study):
 def test_a_value_outside_the_declared_range_is_still_drawn():
     results = example(arrays=False)
     results.table.loc[0, "value"] = 1.5
-    ax = Figure().add_subplot()
-    axes.layerwise(ax, View(results, []).panels[0])
-    assert ax.get_ylim()[1] == 1.5
+    assert "1.4" in texts(charts.lines(View(results, []).panels[0], "layer"))
 
 
 @pytest.mark.parametrize(("better", "choose"), [("higher", max), ("lower", min)])
@@ -152,8 +153,7 @@ def test_names_and_plugins_do_not_change_the_report():
 
     def shown(results):
         view = View(results, [])
-        curves = list(plan_figures(view).curve_titles.values())
-        return render_table(view), list(findings.highlights(view)), curves
+        return render_table(view), list(findings.highlights(view)), plan_figures(view)
 
     assert shown(renamed) == shown(known)
 

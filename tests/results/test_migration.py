@@ -43,7 +43,7 @@ def test_format_1_is_rewritten_in_place_and_only_its_probes_get_a_direction(tmp_
     assert (folder / "results.csv").read_bytes() == (FORMAT_1 / "results.csv").read_bytes()
     page = (folder / "report.html").read_text("utf-8")
     assert "Speaker accuracy is highest at logmel layer 0: 0.619" in page
-    assert "balanced accuracy 0.615" in page
+    assert '["balanced accuracy",0.61' in page
 
 
 def test_a_damaged_record_of_format_1_is_refused(tmp_path):

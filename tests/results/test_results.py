@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.fixture(autouse=True)
 def quick_figures(monkeypatch):
     def draw(plan, folder):
-        (folder / "figure2.png").write_text(repr(plan.panels))
+        (folder / "figure2.png").write_text(repr(plan))
 
     monkeypatch.setattr("s3geom.report.figures.draw_figures", draw)
 

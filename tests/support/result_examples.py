@@ -1,5 +1,6 @@
 """Results objects for the tests of the folder and the report."""
 
+import subprocess
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -141,3 +142,15 @@ def published(shared):
         for key, stem in stems.items():
             arrays |= geometry(key, {label: file[f"{stem}_{label}"] for label in classes}, classes)
     return Results(table, run, arrays)
+
+
+def compiled_text(table, folder):
+    """What LaTeX prints of a table, which must fit the page."""
+    (folder / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        + table
+        + r"\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    assert b"Overfull" not in subprocess.check_output(command, cwd=folder)
+    return subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=folder).decode()
