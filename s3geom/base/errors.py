@@ -1,11 +1,17 @@
 """The failures that s3geom reports in words, without a traceback."""
 
 import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
 from s3geom.base.tracebacks import plugin_line, whole_traceback
+
+_NO_MEMORY = "there is not enough memory"
+_NO_DISK = "is too full"
+# What torch says in a RuntimeError: on Linux and macOS, on Windows, on a GPU, and from C++.
+_TORCH_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")
 
 
 class S3geomError(Exception):
@@ -21,9 +27,16 @@ class DiskFullError(S3geomError):
 
     def __init__(self, cache: object, needed: str) -> None:
         super().__init__(
-            f"the disk that holds {cache} is too full: {needed} must be free. Make room, pass "
+            f"the disk that holds {cache} {_NO_DISK}: {needed} must be free. Make room, pass "
             "--cache DIR, measure fewer layers, or set storage.max_hours. Finished work is kept."
         )
+
+
+class MemoryFullError(S3geomError):
+    """The memory is too small for a piece of work."""
+
+    def __init__(self, work: str, remedy: str) -> None:
+        super().__init__(f"{_NO_MEMORY} for {work}. {remedy}")
 
 
 class UnavailableError(S3geomError):
@@ -73,6 +86,9 @@ def explain(error: BaseException) -> str:
     """One message for any failure: ours as written, others with their type and a plugin's line."""
     if isinstance(error, S3geomError):
         return str(error)
+    if is_out_of_memory(error):
+        remedy = "Free some, or use fewer workers, less audio or a smaller model."
+        return f"{_NO_MEMORY}. {remedy}{whole_traceback(error)}"
     line = plugin_line(error)
     place = f" ({line})" if line else ""
     return f"{type(error).__name__}: {error}{place}{whole_traceback(error)}"
@@ -81,6 +97,30 @@ def explain(error: BaseException) -> str:
 def is_disk_full(error: BaseException) -> bool:
     """Whether a write failed for lack of space or quota."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether Python, numpy or torch could not have the memory that it asked for."""
+    if isinstance(error, RuntimeError):
+        is_named = type(error).__name__ == "OutOfMemoryError"  # torch is slow to import
+        return is_named or bool(_TORCH_OUT_OF_MEMORY.search(str(error)))
+    is_unmapped = isinstance(error, OSError) and error.errno == errno.ENOMEM
+    return is_unmapped or isinstance(error, MemoryError)
+
+
+def tells_of_shortage(message: str) -> bool:
+    """Whether a message from ``explain``, as results store it, is of too little disk or memory."""
+    return _NO_DISK in message or _NO_MEMORY in message
+
+
+@contextmanager
+def if_room() -> Iterator[None]:
+    """Give up a write that would only save time later, if the disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
 
 
 def readable_size(size: float) -> str:

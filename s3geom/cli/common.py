@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from s3geom.base.errors import S3geomError, explain
+from s3geom.base.errors import S3geomError, explain, is_out_of_memory
 from s3geom.base.tracebacks import debugging, plugin_line, whole_traceback
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -45,7 +45,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if plugin_line(error) and not isinstance(error, S3geomError):
+        if is_out_of_memory(error) or (plugin_line(error) and not isinstance(error, S3geomError)):
             typer.echo(f"Error: {explain(error)}", err=True)
         elif isinstance(error, S3geomError | OSError):
             typer.echo(f"Error: {error}{whole_traceback(error)}", err=True)

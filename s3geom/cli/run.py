@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from s3geom.base.errors import tells_of_shortage
 from s3geom.cli.common import (
     CacheFolder,
     Debug,
@@ -55,7 +56,14 @@ def run(
     )
     print_lines(_gaps(results))
     print_lines(findings.stated(View(results, [])))
-    raise typer.Exit(0 if results.complete else 1)
+    raise typer.Exit(_exit_status(results))
+
+
+def _exit_status(results: "Results") -> int:
+    if results.complete:
+        return 0
+    records = [*results.run["upstreams"].values(), *results.run["details"]]
+    return 2 if any(tells_of_shortage(each.get("message", "")) for each in records) else 1
 
 
 def _gaps(results: "Results") -> Iterator[str]:

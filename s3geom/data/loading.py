@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s3geom.base.digests import digest
-from s3geom.base.errors import InputError, UnavailableError, errors_about
+from s3geom.base.errors import InputError, UnavailableError, errors_about, if_room
 from s3geom.contract.context import Context, lent_to
 from s3geom.contract.corpus import Corpus, Utterance
 from s3geom.contract.dataset import Dataset
@@ -67,7 +67,8 @@ def _cached(key: str, check: Callable[[], Any], context: Context) -> Any:
     stored = context.cache.get("checks", key)
     if stored is None:
         stored = [check()]
-        context.cache.put("checks", key, stored)
+        with if_room():
+            context.cache.put("checks", key, stored)
     return stored[0]
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 import torch
 
+from s3geom.base.errors import MemoryFullError, is_out_of_memory
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.dataset import Dataset
 from s3geom.data.audio import read_audio
@@ -52,12 +53,14 @@ def encode_shard(
                     advance(part.seconds[batch].sum())
                 model.require_unchanged()
             return model.device
-        except (torch.OutOfMemoryError, MemoryError):
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
             if len(batch) < 2:
                 utterance = part.utterances[batch.start]
-                raise EncodingError(
-                    f"{utterance.id} ({utterance.duration:.0f} s) does not fit in the memory of "
-                    f"{model.device}. Cut it into shorter utterances, or measure fewer layers."
+                raise MemoryFullError(
+                    f"{utterance.id} ({utterance.duration:.0f} s) on {model.device}",
+                    "Lower corpus.max_seconds, or measure fewer layers.",
                 ) from None
             model.batch_seconds = part.seconds[batch].sum() / 2
             advance(-part.seconds[: batch.start].sum())

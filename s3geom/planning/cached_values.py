@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from s3geom.base.digests import digest
+from s3geom.base.errors import if_room
 from s3geom.contract.dataset import Dataset
 from s3geom.contract.metric import Result
 from s3geom.contract.replicates import Replicates
@@ -50,7 +51,7 @@ class ValueEntry:
         record = {field.name: getattr(result, field.name) for field in fields(result)}
         record["arrays"] = list(result.arrays)
         record["replicates"] = result.replicates and vars(result.replicates)
-        with cache.create(_KIND, self._key(dataset, labels)) as draft:
+        with if_room(), cache.create(_KIND, self._key(dataset, labels)) as draft:
             (draft / "result.json").write_text(json.dumps(record, default=np.ndarray.tolist))
             for i, array in enumerate(result.arrays.values()):
                 np.save(draft / f"{i}.npy", array, allow_pickle=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s3geom.base.digests import digest
-from s3geom.base.errors import UnavailableError, errors_about, explain
+from s3geom.base.errors import UnavailableError, errors_about, explain, if_room
 from s3geom.contract.context import Context
 from s3geom.contract.layer_choice import chosen_layers, counts_from_end
 from s3geom.contract.upstream import Upstream, Weights
@@ -95,7 +95,8 @@ class Job:
         self.identity, self.output = identity, identity["output"]
         if cache.get(*self._last_output) != self.output:
             cache.remove(cache.folder.joinpath(*self._last_output))
-            cache.put(*self._last_output, self.output)
+            with if_room():
+                cache.put(*self._last_output, self.output)
 
     def give_up(self, error: BaseException) -> str:
         """Mark it as missing or failed. Gives a sentence that says so."""

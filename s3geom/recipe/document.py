@@ -12,6 +12,7 @@ import yaml
 from s3geom.base.errors import InputError, unknown_name
 from s3geom.contract.option_trees import leaves
 from s3geom.contract.options import Origin
+from s3geom.recipe.limits import MOST_CHARACTERS, check_limits, too_deep, too_large
 
 Overrides = Sequence[str] | Mapping[str, Any]
 _HINTS = {
@@ -25,6 +26,14 @@ class _Loader(yaml.SafeLoader):
     """Keeps ``no``, ``007`` and ``1.10`` as typed; the option's own type then decides."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def __init__(self, source: bytes, where: str) -> None:
+        super().__init__(source)
+        self.where = where
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        check_limits(node, self.where)  # first, since merges (<<) are written out here
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -94,9 +103,12 @@ def shipped_recipes() -> dict[str, Path]:
 def read_document(recipe: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Document:
     """Read a file, a shipped recipe's name or a mapping."""
     if isinstance(recipe, Mapping):
+        check_limits(recipe, "the recipe")
         document = Document(copy.deepcopy(dict(recipe)))
     else:
         file = _find(str(recipe))
+        if file.stat().st_size > MOST_CHARACTERS:
+            raise too_large(str(file))
         data = _parse(file.read_bytes(), str(file))
         if not isinstance(data, dict):
             raise InputError(f"{file} is not a recipe: it has no keys. `s3geom init` writes one.")
@@ -109,7 +121,9 @@ def read_document(recipe: str | Path | Mapping[str, Any], overrides: Overrides =
             key, equals, text = override.partition("=")
             if not equals or not key:
                 raise InputError(f"--set {override}: write it as key.path=value.")
-            document.set(key.strip(), _parse(text.encode(), f"--set {override}"))
+            document.set(key.strip(), _parse(text.encode(), f"--set {override:.200}"))
+    if overrides:
+        check_limits(document.data, "the recipe, as --set changes it,")
     return document
 
 
@@ -125,12 +139,16 @@ def _find(name: str) -> Path:
 
 def _parse(source: bytes, where: str) -> Any:
     try:
-        return yaml.load(source, _Loader)
+        return _Loader(source, where).get_single_data()
+    except RecursionError:
+        raise too_deep(where) from None
+    except InputError:
+        raise
     except yaml.reader.ReaderError as error:
         raise InputError(
             f"{where} is not UTF-8 text ({error.reason}). Save it as UTF-8."
         ) from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as for !!int a
         hints = "".join(f"\n{hint}" for mark, hint in _HINTS.items() if mark in source)
         cause = str(error).replace('in "<byte string>", ', "")
         raise InputError(f"{where} is not valid YAML: {cause}{hints}") from error

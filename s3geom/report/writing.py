@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from s3geom.base.digests import digest
+from s3geom.base.errors import if_room
 from s3geom.base.progress import Progress
 from s3geom.report import figures
 from s3geom.report.figure_plan import Figure, plan_figures
@@ -37,7 +38,7 @@ def _copy_or_draw(plan: dict[str, Figure], folder: Path, cache: Cache) -> None:
         _copy_images(entry, folder)
     else:
         figures.draw_figures(plan, folder)
-        with cache.create(_KIND, key) as new_entry:
+        with if_room(), cache.create(_KIND, key) as new_entry:
             _copy_images(folder, new_entry)
 
 
@@ -46,7 +47,8 @@ def _cached_library(cache: Cache) -> str:
     library = cache.get(_KIND, key)
     if library is None:
         library = figures.library_script()
-        cache.put(_KIND, key, library)
+        with if_room():
+            cache.put(_KIND, key, library)
     return library
 
 

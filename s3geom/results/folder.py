@@ -112,6 +112,10 @@ def replace(folder: Path, write: Callable[[Path], dict[str, Any]]) -> None:
             (draft / RUN).write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
             check_out(folder)
             draft.rename(folder / _READY)
+        except OSError as error:
+            raise InputError(
+                f"cannot write results in {folder}: {error}. Make room, or choose another --out."
+            ) from error
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         _publish(folder)

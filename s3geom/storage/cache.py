@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -64,11 +64,13 @@ class Cache:
         entry = self.folder / kind / key
         if not entry.is_dir():
             return None
-        with suppress(FileNotFoundError, ValueError):
-            state = {file.name: stamp(file) for file in entry.iterdir()}
+        with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+            # An entry holds only files. Folders are added by notebooks and file servers.
+            files = [file for file in entry.iterdir() if not file.is_dir()]
+            state = {file.name: stamp(file) for file in files}
             if self._verified.get(entry) == state:
                 return entry
-            if json.loads((entry / _CHECKSUMS).read_bytes()) == _checksums(entry):
+            if json.loads((entry / _CHECKSUMS).read_bytes()) == _checksums(files):
                 self._verified[entry] = state
                 return entry
         self.remove(entry)
@@ -82,7 +84,7 @@ class Cache:
         try:
             yield draft
             self._inputs.require_unchanged()
-            (draft / _CHECKSUMS).write_text(json.dumps(_checksums(draft)))
+            (draft / _CHECKSUMS).write_text(json.dumps(_checksums(draft.iterdir())))
             entry.parent.mkdir(exist_ok=True)
             try:
                 draft.rename(entry)
@@ -110,5 +112,5 @@ class Cache:
             (draft / "value.json").write_text(json.dumps(value))
 
 
-def _checksums(entry: Path) -> dict[str, str]:
-    return {file.name: file_digest(file) for file in entry.iterdir() if file.name != _CHECKSUMS}
+def _checksums(files: Iterable[Path]) -> dict[str, str]:
+    return {file.name: file_digest(file) for file in files if file.name != _CHECKSUMS}

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from joblib import cpu_count
 
 from s3geom.base.digests import digest, file_digest
+from s3geom.base.errors import if_room
 from s3geom.base.progress import Progress
 from s3geom.storage.cache import Cache
 from s3geom.storage.stamps import contents, stamp
@@ -42,7 +43,8 @@ def remembered(
                     found = list(pool.map(read, group))
                     is_settled = all(each and now - each.changed > _SETTLED_NS for each in stamps)
                     if is_settled and stamps == [stamp(identity[0]) for identity in identities]:
-                        cache.put("stamps", key, found)
+                        with if_room():
+                            cache.put("stamps", key, found)
                 values += found
                 advance(len(group))
     finally:

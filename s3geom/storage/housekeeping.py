@@ -7,24 +7,32 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from s3geom.base.errors import InputError
+from s3geom.base.errors import DiskFullError, InputError, if_room, is_disk_full
 from s3geom.storage.cache import Cache
 from s3geom.storage.store import FRAMES
 
 
 @contextmanager
 def lease(cache: Cache) -> Iterator[None]:
-    """Mark a run as live. The system frees the lock however the run ends."""
+    """Mark a run as live. The system frees the lock however the run ends.
+
+    A run whose values are all in the cache needs no room there, even for its scratch folder.
+    """
     lock = FileLock(cache.scratch.with_suffix(".lock"))
     try:
         with _guard(cache):
             _live_runs(cache)
             lock.acquire()
-            cache.scratch.mkdir(exist_ok=True)
+            with if_room():
+                cache.scratch.mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot use {cache.root} as the cache: {error}. Pass --cache.") from error
     try:
         yield
+    except OSError as error:
+        if is_disk_full(error):
+            raise DiskFullError(cache.root, "more of it") from error
+        raise
     finally:
         _clear(cache.scratch)
         lock.release()
@@ -32,7 +40,8 @@ def lease(cache: Cache) -> Iterator[None]:
 
 def pin(cache: Cache, upstream_keys: Iterable[str]) -> None:
     """Protect the frames of these upstreams, and no longer those of any others."""
-    with _guard(cache):
+    with _guard(cache), if_room():
+        cache.scratch.mkdir(exist_ok=True)
         for old in cache.scratch.glob("*.pin"):
             old.unlink()
         for key in upstream_keys:

@@ -288,7 +288,7 @@ class Cramped(toy.Toy):
     def load(self, device):
         def batch(waveforms):
             if len(waveforms) > 2:
-                raise torch.OutOfMemoryError
+                torch.empty(2**50)  # on the CPU, the error is a plain RuntimeError
             return [self.layers_of(waveform) for waveform in waveforms]
 
         return s3geom.Encoder(encode=self.layers_of, batch=batch, hop=160, first_centre=159.5)

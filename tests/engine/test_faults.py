@@ -1,11 +1,13 @@
 """Each fault is really caused, and must cost no finished work and give no wrong number."""
 
+import errno
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,6 +71,25 @@ def test_a_corrupt_entry_is_computed_again(toy_root, damage, files):
     pd.testing.assert_frame_equal(run(toy_root).table, expected)
 
 
+def test_a_stray_folder_in_an_entry_changes_nothing(toy_root):
+    expected = run(toy_root).table
+    strays = [entry / "@eaDir" for entry in toy_root.glob("cache/s3geom-v1/*/*/")]
+    for stray in strays:
+        stray.mkdir()
+    pd.testing.assert_frame_equal(run(toy_root).table, expected)
+    assert strays and all(stray.exists() for stray in strays)
+
+
+class Greedy(s3geom.Metric):
+    def compute(self, layer):
+        return torch.empty(2**50).sum()
+
+
+def test_running_out_of_memory_is_said_in_words(toy_root):
+    results = run(toy_root, toy.recipe(toy_root, metrics={"greedy": {}}), plugins=[Greedy])
+    assert results.run["details"][0]["message"].startswith("there is not enough memory")
+
+
 def test_the_cache_holds_no_pickles(toy_root):
     run(toy_root)
     files = [path for path in toy_root.glob("cache/s3geom-v1/*/*/*") if path.suffix != ".json"]
@@ -98,10 +119,26 @@ def test_writes_that_fail_lose_nothing_finished(toy_root):
     recipe["upstreams"]["wide"] = {"use": "toy", "width": 200}
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731
     full = command(toy_root, recipe, preexec_fn=limit)
-    assert full.returncode and "must be free" in full.stderr and "Traceback" not in full.stderr
+    assert full.returncode == 2 and "must be free" in full.stderr and "Traceback" not in full.stderr
     pd.testing.assert_frame_equal(saved(toy_root), earlier)
     encodings(toy_root)
     assert run(toy_root, recipe).complete and encodings(toy_root) == 0
+
+
+def test_a_full_cache_does_not_stop_results_from_being_saved(toy_root, monkeypatch):
+    run(toy_root)
+    for kind in ("values", "checks", "stamps", "outputs"):
+        shutil.rmtree(toy_root / "cache/s3geom-v1" / kind, ignore_errors=True)
+
+    def mkdir(path, *arguments, real=Path.mkdir, **options):
+        if toy_root / "cache" in path.parents and not path.exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    results = run(toy_root, out=toy_root / "out")
+    assert results.complete and list(toy_root.glob("out/figures/*.png"))
+    pd.testing.assert_frame_equal(saved(toy_root), results.table)
 
 
 def test_two_runs_share_a_cache_while_pruning_it(toy_root):

@@ -77,6 +77,21 @@ def test_text_stays_as_typed(tmp_path, encoding):
     assert read_document(tmp_path / "r.yaml").data == {"a": typed, "null": 1, "1": 2}
 
 
+def aliases(value, count):
+    """Lines in each of which `value` holds aliases to the line before."""
+    lines = [f"a{i + 1}: &a{i + 1} {value.format(f'*a{i} ')}" for i in range(count)]
+    return "\n".join(["a0: &a0 {k: v}", *lines]).encode()
+
+
+def test_limits_hold_for_dicts_and_overrides_and_spare_a_long_list():
+    looped = {}
+    looped["corpus"] = looped
+    for recipe, overrides in [(looped, ()), ({}, ["a." * 2000 + "b=1"]), ({}, ["a=&a [*a]"])]:
+        with pytest.raises(s3geom.InputError, match="limit is 50 levels"):
+            read_document(recipe, overrides)
+    assert len(read_document({"ids": ["84-121123-0000"] * 300_000}).data["ids"]) == 300_000
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
@@ -86,6 +101,13 @@ def test_text_stays_as_typed(tmp_path, encoding):
         (b"a: caf\xe9", "UTF-8"),
         (b"", "not a recipe"),
         (b"a: !!python/name:os.getcwd", "not valid YAML"),
+        (b"a: !!int b", "not valid YAML"),
+        pytest.param(b"a: " + b"[" * 2000 + b"]" * 2000, "limit is 50 levels", id="brackets"),
+        (b"a: &a [*a]", "limit is 50 levels"),
+        (b"a: &a {<<: *a}", "limit is 50 levels"),
+        pytest.param(aliases("[{0}]", 60), "limit is 50 levels", id="chain"),
+        pytest.param(aliases("[" + "{0}," * 10 + "]", 10), "1,000,000 values", id="lists"),
+        pytest.param(aliases("{{<<: [" + "{0}," * 10 + "]}}", 10), "too large", id="merges"),
     ],
 )
 def test_unreadable_recipes_name_the_cause(tmp_path, content, words):
