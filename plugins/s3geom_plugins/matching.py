@@ -8,7 +8,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -53,6 +53,9 @@ def match(
     found = [index.find(utterance) for utterance in utterances]
     if not any(found):  # only then, or ann_2.wav would get ann.lab for want of ann_2.lab
         found = [index.find_by_shorter_name(utterance) for utterance in utterances]
+    if not any(found) and _have_one_last_word(entries):
+        index = _Index(utterances, entries, where, _without_last_part)
+        found = [index.find(utterance) for utterance in utterances]
     hint = f"; it has names such as '{next(iter(entries))}'" if entries else ""
     matches: dict[str, Match | s3geom.Missing] = {}
     owners: dict[Entry, s3geom.Utterance] = {}
@@ -68,6 +71,16 @@ def match(
     return matches
 
 
+def _without_last_part(name: str) -> str:
+    return _LAST_PART.sub("", name)
+
+
+def _have_one_last_word(entries: Collection[Entry]) -> bool:
+    """Whether names end alike, as x.audacity and y.audacity do. A number would name a part."""
+    ends = {entry.name.removeprefix(_without_last_part(entry.name)) for entry in entries} - {""}
+    return len(ends) == 1 and ends.pop()[1:].isalpha()
+
+
 def _fits_both(entry: Entry, one: s3geom.Utterance, other: s3geom.Utterance) -> Ambiguous:
     return Ambiguous(
         f"ambiguous labels: '{entry}' fits both {one.path} and {other.path}. If those are two "
@@ -80,11 +93,15 @@ class _Index:
     """Entries by name, and what is needed to tell namesakes apart by their folders."""
 
     def __init__(
-        self, utterances: Sequence[s3geom.Utterance], entries: Collection[Entry], where: Path
+        self,
+        utterances: Sequence[s3geom.Utterance],
+        entries: Collection[Entry],
+        where: Path,
+        shorten: Callable[[str], str] = str,
     ) -> None:
         self.named: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
-            self.named[_composed(entry.name)].append(entry)
+            self.named[_composed(shorten(entry.name))].append(entry)
         audio = {utterance.path for utterance in utterances}
         stems = {path.stem for path in audio}
         self.names_repeat = len(self.named) < len(entries) or len(stems) < len(audio)
@@ -92,7 +109,7 @@ class _Index:
         places = {entry.folders for entry in entries}
         self.skip = self._count_common_folders(places, where)
         self.folders = {place: set(map(_folded, place[self.skip :])) for place in places}
-        in_use = {entry.folders for entry in entries if entry.name in stems}
+        in_use = {entry.folders for entry in entries if shorten(entry.name) in stems}
         self.folders_in_use = set().union(*(self.folders[place] for place in in_use))
 
     def _count_common_folders(self, places: set[tuple[str, ...]], where: Path) -> int:
@@ -115,7 +132,7 @@ class _Index:
 
     def find_by_shorter_name(self, utterance: s3geom.Utterance) -> Match | s3geom.Missing | None:
         """Try the stem without its last part, such as _mic1, unless a recording has that name."""
-        name = _LAST_PART.sub("", utterance.path.stem)
+        name = _without_last_part(utterance.path.stem)
         found = self._choose(name, utterance, is_file_name=True)
         return None if found and utterance.path.with_stem(name).exists() else found
 

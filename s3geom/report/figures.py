@@ -13,10 +13,6 @@ from s3geom.report import rendering
 from s3geom.report.figure_plan import Figure
 
 
-class RendererKilledError(S3geomError):
-    """The process that draws the figures was stopped by the system."""
-
-
 def draw_figures(plan: dict[str, Figure], folder: Path) -> None:
     """Write each figure as NAME.pdf and NAME.png.
 
@@ -27,14 +23,16 @@ def draw_figures(plan: dict[str, Figure], folder: Path) -> None:
     command = [sys.executable, "-P", rendering.__file__]
     done = subprocess.run(command, input=json.dumps(figures).encode(), capture_output=True)
     if done.returncode < 0:
-        raise RendererKilledError(
+        raise S3geomError(
             "The figures were not drawn: the system stopped their process, as it does under a "
             "limit on virtual memory (`ulimit -v`). The values and the report are saved. To draw "
             "the figures, run `s3geom report` on the folder without that limit."
         )
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise S3geomError(f"the figures could not be drawn: {reason}")
+        raise S3geomError(
+            f"The figures were not drawn ({reason}). The values and the report are saved."
+        )
 
 
 @cache

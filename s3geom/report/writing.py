@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from s3geom.base.digests import digest
-from s3geom.base.errors import if_room
+from s3geom.base.errors import S3geomError, if_room
 from s3geom.base.progress import Progress
 from s3geom.report import figures
 from s3geom.report.figure_plan import Figure, plan_figures
@@ -24,7 +24,7 @@ def write_report(view: View, draft: Path, cache: Cache | None) -> None:
             figures.draw_figures(plan, folder)
         else:
             _copy_or_draw(plan, folder, cache)
-    except figures.RendererKilledError as error:
+    except S3geomError as error:  # the values must not be lost for want of a figure
         Progress().say(str(error), "yellow")
     library = figures.library_script() if cache is None else _cached_library(cache)
     (draft / "report.html").write_text(render_page(view, library), "utf-8", errors="replace")

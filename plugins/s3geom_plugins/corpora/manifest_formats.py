@@ -34,9 +34,9 @@ class Rows(NamedTuple):
 
 
 def read_manifest(path: Path) -> Rows:
-    """Tell the format by the first two lines, and read it. Raises ``InputError``."""
+    """Tell the format by the name or the first two lines, and read it. Raises ``InputError``."""
     first, second, *_ = [line for _, line in islice(s3geom.read_lines(path), 2)] + ["", ""]
-    if first.startswith("{"):
+    if first.startswith("{") or path.suffix.lower() in (".json", ".jsonl"):
         return _json_lines(path)
     if "\t" not in first and _PATH_AND_SAMPLES.fullmatch(second):
         return _fairseq(path)

@@ -29,10 +29,10 @@ def with_transcripts(
     listed = _listed(listing, problems)
     found = [listed.get((u.path.parent, u.path.stem)) for u in utterances]
     texts = {u.id: text for u, text in zip(utterances, found, strict=True) if text}
-    for ending in _ENDINGS:
-        entries = _entries(listing, ending)
-        if not entries:
-            continue
+    stems = {utterance.path.stem for utterance in utterances}
+    kinds = filter(None, (_entries(listing, ending) for ending in _ENDINGS))
+    # x.lab, which has the audio's very name, comes before x.notes.txt.
+    for entries in sorted(kinds, key=lambda kind: stems.isdisjoint(each.name for each in kind)):
         for name, own in match(utterances, entries, root).items():
             if name not in texts:
                 texts |= _text_of(name, own, problems)

@@ -119,6 +119,11 @@ def test_a_shorter_name_is_not_a_stand_in_for_a_missing_file(tmp_path):
     assert texts(found) == {"a_1": "one", "a_2": None, "b": None}
 
 
+def test_a_transcript_with_the_audios_very_name_comes_first(tmp_path):
+    files = {"ann/a.wav": "", "ann/a.english.txt": "yes", "ann/a.lab": "oui"}
+    assert texts(select(Folder, root=lay_out(tmp_path, files))) == {"a": "oui"}
+
+
 def test_one_speakers_sessions_are_not_taken_for_speakers(tmp_path):
     root = lay_out(tmp_path, {"ann/day1/1.wav": "", "ann/day2/2.wav": ""})
     assert {u.speaker for u in select(Folder, root=root)} == {"ann"}

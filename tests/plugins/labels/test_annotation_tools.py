@@ -60,6 +60,8 @@ TRACKS = "0\t1\tab\n1\t1\tend\n0\t0.25\ta\n0.25\t1\tb\n"
         ("audacity", "u.txt", "0.000000\t0.250000\ta\n\\\t-1.0\t900.5\n0.25\t1\tb\n", {}),
         ("audacity", "u.txt", "0,25\t1\tb\r\n0,5\t0,5\tpoint\r\n0\t0,25\ta\r\n", {}),
         ("audacity", "u.txt", TRACKS, {"track": 2}),
+        ("audacity", "u.audacity.txt", "0\t0.28\ta\n0.25\t1\tb\n", {}),
+        ("mfa", "u_aligned.json", JSON, {}),
         ("buckeye", "u.phones", "comment é\n#\n.25 122 a\n1 122 b\n".encode("latin-1"), {}),
     ],
 )
@@ -87,6 +89,7 @@ def test_elan_times_follow_the_audios_offset():
         ("mfa", "u.json", '{"tiers": [1]}', {}, "not the Montreal"),
         ("audacity", "u.txt", TRACKS, {}, "2 label tracks that overlap. Set 'track'"),
         ("audacity", "u.txt", TRACKS, {"track": 3}, "no track 3"),
+        ("audacity", "u_2.txt", TRACKS, {}, "nothing in .* is named after 'u'"),
         ("audacity", "u.txt", "0.5\t0.5\ta\n", {}, "only point labels"),
         ("audacity", "u.txt", "Just some words\n", {}, "line 1: expected 'start end label'"),
     ],

@@ -10,7 +10,7 @@ from s3geom_plugins.labels.formats.files import FolderSource
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line
 
-_ROUNDING = 0.01  # seconds by which two labels of one track may overlap
+_SLIP = 0.05  # seconds by which two regions, each dragged out by hand, may overlap
 
 
 class Audacity(FolderSource):
@@ -25,10 +25,10 @@ class Audacity(FolderSource):
     def parse(self, path: Path, speaker: str) -> Intervals:
         tracks = _read_tracks(path)
         if self.track is None:
-            return _joined(tracks, path)
+            return _regions(tracks, path)
         if self.track > len(tracks):
             raise s3geom.InputError(f"{path} has no track {self.track}: it has {len(tracks)}.")
-        return tracks[self.track - 1]
+        return _regions([tracks[self.track - 1]], path)
 
 
 def _read_tracks(path: Path) -> list[Intervals]:
@@ -48,10 +48,13 @@ def _read_tracks(path: Path) -> list[Intervals]:
     return tracks
 
 
-def _joined(tracks: list[Intervals], path: Path) -> Intervals:
+def _regions(tracks: list[Intervals], path: Path) -> Intervals:
     """The regions of all the tracks, without point labels. Tracks that overlap are refused."""
     regions = sorted(each for track in tracks for each in track if each.start != each.end)
-    overlaps = any(one.end - later.start > _ROUNDING for one, later in pairwise(regions))
+    for i, (one, later) in enumerate(pairwise(regions)):
+        if one.start < later.start < one.end < min(later.start + _SLIP, later.end):
+            regions[i] = one._replace(end=later.start)
+    overlaps = any(one.end > later.start for one, later in pairwise(regions))
     if overlaps and len(tracks) > 1:
         raise s3geom.InputError(
             f"{path} holds {len(tracks)} label tracks that overlap. Set 'track' to the number of "
