@@ -54,6 +54,8 @@ if TYPE_CHECKING:
     from s3geom.contract.upstream import Shape as Shape
     from s3geom.contract.upstream import Upstream as Upstream
     from s3geom.contract.upstream import Weights as Weights
+    from s3geom.data.audio import AudioInfo as AudioInfo
+    from s3geom.data.audio import audio_info as audio_info
     from s3geom.data.audio import read_audio as read_audio
     from s3geom.numerics.framing import Framing as Framing
     from s3geom.numerics.geometry import Spectrum as Spectrum
@@ -75,7 +77,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 
 _EXPORTS = {
-    "data.audio": ["read_audio"],
+    "data.audio": ["AudioInfo", "audio_info", "read_audio"],
     "storage.cache": ["Cache"],
     "contract.collapse": ["check_directions", "leading_directions", "project_out"],
     "contract.context": ["Context"],

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
@@ -17,7 +17,7 @@ from s3geom.base.spellings import near_twins
 from s3geom.base.text import escape_bytes, has_stray_bytes
 from s3geom.contract.options import Options
 from s3geom.contract.own_members import host_option
-from s3geom.contract.speaker_table import read_speakers, with_row
+from s3geom.contract.speaker_table import NotListedError, read_speakers, with_row
 
 if TYPE_CHECKING:
     from s3geom.contract.context import Context
@@ -56,6 +56,10 @@ class Utterance:
     """A digest of the decoded samples, for cache keys. The host fills this in too."""
     exact_fields: tuple[str, ...] = ()
     """The corpus's option of this name. The host fills this in too."""
+    whole: str | None = field(default=None, kw_only=True)
+    """For a long recording and for the pieces that the host cuts from it: the recording's id."""
+    offset: float = field(default=0.0, kw_only=True)
+    """For a piece: its start, in seconds from the start of ``whole``."""
 
     def fields(self) -> dict[str, str]:
         """Everything that filters, ``metadata`` labels and ``group_by`` can name, by its name."""
@@ -119,7 +123,11 @@ class Corpus(Options):
     max_left_out: float = Field(0.05, ge=0, le=1)
     """The share of utterances that may be left out for bad audio or labels."""
     max_seconds: PositiveFloat = 120
-    """A longer utterance is refused: a Transformer's memory grows with its length."""
+    """A longer utterance is cut into pieces: a Transformer's memory grows with its length."""
+    piece_seconds: PositiveFloat = 15
+    """The longest piece. wav2vec 2.0, HuBERT and WavLM were trained on up to 15.6 s."""
+    tier_names: Literal["corpus", "recording"] | None = None
+    """Where a tier's name means one speaker. Unset: the corpus, but the recording for A or S1."""
     exact_fields: tuple[str, ...] = ()
     """Fields in which values such as aB and Ab really differ. In others, those are refused."""
     keep_near_copies: bool = False
@@ -140,10 +148,9 @@ class Corpus(Options):
         Raises ``InputError`` if there are none, if an id repeats, if a filter names a field or a
         value that does not occur, or if a speaker or a filtered value is spelt in two ways.
         """
-        listed = sorted(map(_with_escaped_names, self.utterances(context)), key=_order)
+        listed = in_order(map(_with_escaped_names, self.utterances(context)))
         if not listed:
             raise InputError("corpus: it holds no utterances. Check the path in the recipe.")
-        _refuse_duplicates(listed)
         table = host_option(self, Corpus, "speaker_table")
         if table:
             rows = read_speakers(table, {u.speaker for u in listed}, context.notes)
@@ -155,17 +162,12 @@ class Corpus(Options):
         for name in ("speaker", *self.include, *self.exclude):
             field_values(listed, name)
         kept = self._filtered(listed) if self.include or self.exclude else listed
-        if self.max_per_speaker is None:
-            return kept
-        chosen = []
-        for _, own in groupby(kept, key=lambda u: u.speaker):
-            chosen += sorted(own, key=lambda u: digest(self.seed, u.id))[: self.max_per_speaker]
-        return sorted(chosen, key=_order)
+        return capped(kept, self)
 
     def _filtered(self, listed: list[Utterance]) -> list[Utterance]:
         rows = [utterance.fields() for utterance in listed]
-        include = _checked("include", self.include, rows)
-        exclude = _checked("exclude", self.exclude, rows)
+        include = checked_filter("include", self.include, rows)
+        exclude = checked_filter("exclude", self.exclude, rows)
         kept = [
             utterance
             for utterance, row in zip(listed, rows, strict=True)
@@ -180,8 +182,21 @@ class Corpus(Options):
         return kept
 
 
-def _order(utterance: Utterance) -> tuple[str, str]:
-    return utterance.speaker, utterance.id
+def in_order(utterances: Iterable[Utterance]) -> list[Utterance]:
+    """Sorted by speaker and id. Raises ``InputError`` if an id repeats."""
+    ordered = sorted(utterances, key=lambda u: (u.speaker, u.id))
+    _refuse_duplicates(ordered)
+    return ordered
+
+
+def capped(utterances: list[Utterance], corpus: Corpus) -> list[Utterance]:
+    """Those of some sorted utterances that the corpus's ``max_per_speaker`` keeps."""
+    if corpus.max_per_speaker is None:
+        return utterances
+    chosen = []
+    for _, own in groupby(utterances, key=lambda u: u.speaker):
+        chosen += sorted(own, key=lambda u: digest(corpus.seed, u.id))[: corpus.max_per_speaker]
+    return in_order(chosen)
 
 
 def _with_escaped_names(utterance: Utterance) -> Utterance:
@@ -194,7 +209,7 @@ def _with_escaped_names(utterance: Utterance) -> Utterance:
     return replace(utterance, metadata=metadata, **changes)
 
 
-def _checked(
+def checked_filter(
     option: str, wanted: Mapping[str, list[str]], rows: list[dict[str, str]]
 ) -> dict[str, set[str]]:
     """A filter, once each of its fields and values is known to occur in the corpus."""
@@ -202,11 +217,11 @@ def _checked(
         present = {row[name] for row in rows if name in row}
         if not present:
             names = sorted({known for row in rows for known in row})
-            raise InputError(f"corpus.{option}: {unknown_name('field', name, names)}")
+            raise NotListedError(f"corpus.{option}: {unknown_name('field', name, names)}")
         for value in values:
             if value not in present:
                 problem = unknown_name(name, value, sorted(present))
-                raise InputError(f"corpus.{option}.{name}: {problem}")
+                raise NotListedError(f"corpus.{option}.{name}: {problem}")
     return {name: set(values) for name, values in wanted.items()}
 
 

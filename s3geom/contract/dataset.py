@@ -75,6 +75,21 @@ class Dataset:
         return np.unique([u.speaker for u in self.utterances], return_inverse=True)[1]
 
     @cached_property
+    def wholes(self) -> np.ndarray:
+        """(utterances,): a number from 0 that the pieces of one long recording share.
+
+        Any other utterance has one of its own. These are the units that are independent.
+        """
+        numbers: dict[str, int] = {}
+        names = (utterance.whole or utterance.id for utterance in self.utterances)
+        return np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
+
+    @property
+    def whole_noun(self) -> str:
+        """What to call one of ``wholes``: "recording" if any was cut, and else "utterance"."""
+        return "recording" if any(u.whole for u in self.utterances) else "utterance"
+
+    @cached_property
     def seconds(self) -> np.ndarray:
         """(utterances,): the duration of each utterance, in seconds."""
         return np.array([utterance.duration for utterance in self.utterances])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from pydantic import PositiveInt, model_validator
 
@@ -68,6 +68,10 @@ class LabelSource(Options):
     {'a1': 'H'}
     """
 
+    measures_audio: ClassVar[bool] = False
+    """Set this if the labels come from the audio alone. ``read`` is then given the pieces of a long
+    recording. Other sources label the whole of it, and the host cuts what they give."""
+
     silence: tuple[str, ...] = _SILENCE
     """Timed labels that mean silence, in any letter case or brackets. They become the class SIL."""
     unknown: tuple[str, ...] = _UNKNOWN
@@ -111,6 +115,16 @@ class LabelSource(Options):
         Raise ``InputError`` for a fault of the whole source, such as a wrong path. If
         ``context.dry`` is set, raise ``UnavailableError`` instead of starting slow work.
         """
+
+    def read_by_speaker(
+        self, utterances: Sequence[Utterance], context: Context
+    ) -> Mapping[str, Mapping[str, Sequence[Interval] | Missing]]:
+        """For recordings whose labels have a tier for each speaker: by id, each one's intervals.
+
+        Leave out the other utterances, for which the host calls ``read``. It cuts these into
+        pieces of one speaker each, who is called by the name that is given here.
+        """
+        return {}
 
 
 def commonest_of(source: LabelSource) -> int | None:

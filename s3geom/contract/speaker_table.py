@@ -13,6 +13,10 @@ _OTHER_NAMES = (
 )
 
 
+class NotListedError(InputError):
+    """A filter or a table names what the corpus does not list, though its labels may have it."""
+
+
 def read_speakers(path: Path, speakers: Collection[str], notes: list[str]) -> dict[str, Row]:
     """The rows of those of ``speakers`` that have one. The others are named in ``notes``.
 
@@ -32,7 +36,7 @@ def read_speakers(path: Path, speakers: Collection[str], notes: list[str]) -> di
     if twins:
         raise InputError(f"{path} and the corpus spell speakers in two ways: {twins}. Use one.")
     if len(absent) == len(speakers):
-        raise InputError(
+        raise NotListedError(
             f"{path} has none of the corpus's speakers ({some(absent, 3)}). "
             f"Its speakers are: {some(rows, 3) or 'none'}. Spell them as the corpus does."
         )

@@ -129,6 +129,21 @@ class Track:
         track = self._take(steps, starts[steps])
         return track if self.numeric else track.with_codes(track.codes)
 
+    def of_stretches(
+        self, utterances: np.ndarray, starts: np.ndarray, ends: np.ndarray
+    ) -> tuple["Track", np.ndarray]:
+        """The track in which each of these stretches is an utterance, timed from its own start.
+
+        The arguments have an entry for each stretch: its utterance's index, and its seconds. Also
+        gives (steps,): for each new step, the step of this track that it is taken from.
+        """
+        firsts = self.steps_at(utterances, starts)
+        counts = np.searchsorted(self.starts, positions(utterances, ends)) - firsts
+        owners = np.repeat(np.arange(len(firsts)), counts)
+        steps = np.arange(len(owners)) + (firsts - (np.cumsum(counts) - counts))[owners]
+        ticks = np.maximum(self.starts[steps] - positions(utterances, starts)[owners], 0)
+        return self._take(steps, owners * _SPAN + ticks), steps
+
     def _take(self, steps: slice | np.ndarray, starts: np.ndarray) -> "Track":
         return replace(self, starts=starts, codes=self.codes[steps])
 

@@ -26,8 +26,11 @@ def is_single(annotation: Annotation) -> bool:
     return isinstance(annotation, str | Real)
 
 
-def find_problem(utterance: Utterance, annotation: Any) -> str | None:
-    """Why this annotation cannot be used, if it cannot: a fixed phrase, a colon, the details."""
+def find_problem(utterance: Utterance, annotation: Any, is_tier: bool = False) -> str | None:
+    """Why this annotation cannot be used, if it cannot: a fixed phrase, a colon, the details.
+
+    The tier of one speaker among several may end long before the audio.
+    """
     if annotation is None:
         return "no label: the label source has nothing for it"
     if isinstance(annotation, Missing):
@@ -55,7 +58,8 @@ def find_problem(utterance: Utterance, annotation: Any) -> str | None:
     if bad.any():
         return f"negative interval: {describe(bad.argmax())}"
     reach = ends.max()
-    if not _MIN_REACH * utterance.duration <= reach <= utterance.duration + _MAX_OVERRUN:
+    least = 0 if is_tier else _MIN_REACH * utterance.duration
+    if not least <= reach <= utterance.duration + _MAX_OVERRUN:
         kind = "overrun the audio" if reach > utterance.duration else "cover little of the audio"
         return (
             f"labels {kind}: they end at {reach:g} s and the audio at {utterance.duration:g} s; "

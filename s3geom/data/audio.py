@@ -1,49 +1,62 @@
 """Reading an utterance's samples."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import soundfile
 import soxr
+import xxhash
 
 from s3geom.base.digests import digest
 from s3geom.base.errors import InputError
 from s3geom.contract.corpus import Utterance
-from s3geom.data.audio_files import head, length_is_estimated, open_whole, truncated
+from s3geom.data.audio_files import Sound, open_whole, truncated
 
 _OVERRUN = 0.05  # seconds by which a rounded segment may pass the end of its file
 _LOUDEST = 100  # full scale is 1
-_VORBIS_PAGE = 2**20  # the most samples that one Ogg page can hold
-_MP3_LEAD = 2**16  # samples
+_BLOCK = 120  # seconds
 
 
-class TooLongError(InputError):
-    """An utterance over the corpus's ``max_seconds``."""
+class Checksum:
+    """``digest(samples, rate)``, for float32 samples that come a block at a time."""
+
+    def __init__(self) -> None:
+        self.samples = 0
+        self._content = xxhash.xxh3_128()
+
+    def add(self, block: np.ndarray) -> None:
+        self.samples += len(block)
+        self._content.update(block.tobytes())
+
+    def at(self, rate: int) -> str:
+        return digest(["float32", [self.samples], self._content.hexdigest()], rate)
 
 
-def decode(utterance: Utterance, max_seconds: float | None = None) -> tuple[np.ndarray, int]:
-    """Mono float32 samples at the file's own rate, and that rate.
+def decode_blocks(utterance: Utterance) -> Iterator[tuple[np.ndarray, int]]:
+    """Mono float32 samples at the file's own rate, and that rate, two minutes at a time.
 
-    Raises ``InputError`` for audio that cannot be used, and ``TooLongError`` before reading any.
+    Raises ``InputError`` for audio that cannot be used.
     """
-    path = utterance.path
-    try:
-        with open_whole(path) as file:
-            rate = file.samplerate
-            first, last = _span(file, utterance)
-            if max_seconds is not None and last - first > max_seconds * rate:
-                raise TooLongError(
-                    f"{path}: '{utterance.id}' lasts {(last - first) / rate:.0f} s, over the limit "
-                    f"of {max_seconds:g} s. Cut it into segments (a manifest's start and end "
-                    "columns), exclude it, or raise corpus.max_seconds if memory allows."
-                )
-            channels = _read(file, first, last)
-            estimated = length_is_estimated(file, path)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path} {_cause(path, error)}") from error
-    if len(channels) < last - first and not (estimated and utterance.end is None and len(channels)):
-        raise truncated(path)
-    return _mono(channels, utterance), rate
+    path, is_silent = utterance.path, True
+    with open_whole(path) as sound:
+        first, last = _span(sound, utterance)
+        for start in range(first, last, _BLOCK * sound.rate):
+            stop = min(start + _BLOCK * sound.rate, last)
+            channels = sound.read(start, stop)
+            if len(channels) < stop - start:
+                raise truncated(path)
+            samples = _mono(channels, utterance)
+            is_silent = is_silent and not samples.any()
+            yield samples, sound.rate
+    if is_silent:
+        raise InputError(f"{path} is silent: every sample of '{utterance.id}' is zero.")
+
+
+def decode(utterance: Utterance) -> tuple[np.ndarray, int]:
+    """What ``decode_blocks`` gives, in one array."""
+    blocks, rates = zip(*decode_blocks(utterance), strict=True)
+    return np.concatenate(blocks), rates[0]
 
 
 def read_audio(utterance: Utterance, sample_rate: int = 16000) -> np.ndarray:
@@ -63,26 +76,32 @@ def read_audio(utterance: Utterance, sample_rate: int = 16000) -> np.ndarray:
     return samples if rate == sample_rate else soxr.resample(samples, rate, sample_rate)
 
 
-def _span(file: soundfile.SoundFile, utterance: Utterance) -> tuple[int, int]:
+class AudioInfo(NamedTuple):
+    """The length and the number of channels of a whole audio file."""
+
+    seconds: float
+    channels: int
+
+
+def audio_info(path: Path) -> AudioInfo:
+    """A file's ``seconds`` and ``channels`` as ``read_audio`` finds them, with little decoding.
+
+    Raises ``InputError`` if the file is missing or is not audio.
+    """
+    with open_whole(path) as sound:
+        return AudioInfo(sound.samples / sound.rate, sound.read(0, 1).shape[1])
+
+
+def _span(sound: Sound, utterance: Utterance) -> tuple[int, int]:
     """The utterance's first sample, and the one after its last."""
-    length = file.frames / file.samplerate
+    length = sound.samples / sound.rate
     start, end = utterance.start, length if utterance.end is None else utterance.end
     if not (0 <= start < min(end, length) and end <= length + _OVERRUN):
         raise InputError(
             f"{utterance.path} lasts {length:.3f} s, and the segment from {start:g} to {end:g} s "
             "is outside it or empty. Times are in seconds from the start of the file."
         )
-    return round(start * file.samplerate), min(round(end * file.samplerate), file.frames)
-
-
-def _read(file: soundfile.SoundFile, first: int, last: int) -> np.ndarray:
-    origin = first
-    if file.subtype == "VORBIS":  # libsndfile's seek into the last page lands on the wrong sample
-        origin = min(first, file.frames - _VORBIS_PAGE)
-    elif file.format == "MP3":  # a frame's bits may be stored in the frames before it
-        origin = first - _MP3_LEAD
-    origin = file.seek(origin) if origin > 0 else 0
-    return file.read(last - origin, dtype="float32", always_2d=True)[first - origin :]
+    return round(start * sound.rate), min(round(end * sound.rate), sound.samples)
 
 
 def _mono(channels: np.ndarray, utterance: Utterance) -> np.ndarray:
@@ -96,24 +115,4 @@ def _mono(channels: np.ndarray, utterance: Utterance) -> np.ndarray:
         raise InputError(f"{path} holds samples that are not finite (NaN or infinity).")
     if peak > _LOUDEST:
         raise InputError(f"{path} holds samples as large as {peak:g}. Scale them to within ±1.")
-    samples = channels.mean(axis=1)
-    if not samples.any():
-        raise InputError(f"{path} is silent: every sample of '{utterance.id}' is zero.")
-    return samples
-
-
-def _cause(path: Path, error: soundfile.LibsndfileError) -> str:
-    try:
-        start = head(path)
-    except FileNotFoundError:
-        return "is missing: there is no such file."
-    except OSError as failure:
-        return f"cannot be read: {failure.strerror}."
-    if not start:
-        return "is empty: it holds no samples."
-    if start.startswith(b"NIST") and b"shorten" in start:
-        return "is shorten-compressed SPHERE. Convert it with 'sph2pipe -f wav'."
-    return (
-        f"is corrupt, truncated or in an unknown format ({error.error_string.rstrip('.')}). "
-        "Copy it again, or convert it to WAV or FLAC."
-    )
+    return channels.mean(axis=1)

@@ -21,6 +21,7 @@ _CANDIDATES = 2  # for each utterance
 _BATCH = 256
 _RATE = 4000  # Hz; every codec keeps the waveform below half of this
 _BLOCK = 200  # samples
+_LONG = 120  # seconds; no two takes keep in step for so long, so the contour decides
 
 
 def find_near_copies(
@@ -32,7 +33,8 @@ def find_near_copies(
     return [
         (one.checksum, other.checksum)
         for one, other in _candidates(ordered, loudness)
-        if _same_contour(one, other, loudness) and _same_waveform(one, other)
+        if _same_contour(one, other, loudness)
+        and (one.duration > _LONG or _same_waveform(one, other))
     ]
 
 
@@ -56,7 +58,7 @@ def _preference(utterance: Utterance) -> tuple[bool, int, str]:
 
 
 def _is_lossy(utterance: Utterance) -> bool:
-    return utterance.path.suffix.lower() in (".mp3", ".ogg", ".oga", ".opus")
+    return utterance.path.suffix.lower() in (".mp3", ".ogg", ".oga", ".opus", ".m4a")
 
 
 def _is_converted(one: Utterance, other: Utterance) -> bool:
@@ -69,11 +71,11 @@ def _candidates(
 ) -> Iterator[tuple[Utterance, Utterance]]:
     """Each utterance with the few that are most like it in rhythm, of those just longer."""
     durations = np.array([utterance.duration for utterance in ordered])
-    times = np.arange(int(durations[-1] / STEP) + 1) * STEP
+    times = np.arange(int(min(durations[-1], _LONG) / STEP) + 1) * STEP
     waves = np.exp(2j * np.pi * np.outer(times, _RHYTHMS))
     rhythms = np.empty((len(ordered), len(_RHYTHMS)), np.float32)
     for index, utterance in enumerate(ordered):
-        envelope = _envelope(loudness[utterance.id])
+        envelope = _envelope(loudness[utterance.id])[: len(times)]
         # The magnitudes of a spectrum are the same after a delay or padding.
         spectrum = np.abs(envelope @ waves[: len(envelope)]) * np.sqrt(_RHYTHMS)
         rhythms[index] = _unit(spectrum - spectrum.mean())
@@ -97,7 +99,9 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 def _same_contour(one: Utterance, other: Utterance, loudness: Mapping[str, str]) -> bool:
     a, b = (_unit(_envelope(loudness[utterance.id])) for utterance in (one, other))
-    return np.correlate(a, b, "full").max() > (0.97 if _is_converted(one, other) else 0.998)
+    size = len(a) + len(b)
+    correlations = np.fft.irfft(np.fft.rfft(a, size) * np.fft.rfft(b, size).conj(), size)
+    return correlations.max() > (0.97 if _is_converted(one, other) else 0.998)
 
 
 def _same_waveform(one: Utterance, other: Utterance) -> bool:

@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from s3geom.base.digests import digest
 from s3geom.base.errors import InputError
 from s3geom.contract.corpus import Utterance
-from s3geom.data.audio import TooLongError, decode
+from s3geom.data.audio import Checksum, decode_blocks
 from s3geom.data.loudness import pack_loudness
 
 MIN_SECONDS = 0.1
 
 
-def inspect_audio(utterance: Utterance, max_seconds: float) -> dict[str, Any] | str:
+def inspect_audio(utterance: Utterance) -> dict[str, Any] | str:
     """The "fields" that the host fills in and the "loudness" contour, or else what is wrong."""
+    checksum, loudness = Checksum(), ""
     try:
-        samples, rate = decode(utterance, max_seconds)
-    except TooLongError:
-        raise
+        for samples, rate in decode_blocks(utterance):
+            checksum.add(samples)
+            loudness += pack_loudness(samples, rate)
     except InputError as error:
         return f"bad audio: {error}"
-    duration = len(samples) / rate
+    duration = checksum.samples / rate
     if duration < MIN_SECONDS:
         return f"too short: {utterance.path} gives {duration:.3f} s, and {MIN_SECONDS} s is needed"
-    fields = {"duration": duration, "sample_rate": rate, "checksum": digest(samples, rate)}
-    return {"fields": fields, "loudness": pack_loudness(samples, rate)}
+    fields = {"duration": duration, "sample_rate": rate, "checksum": checksum.at(rate)}
+    return {"fields": fields, "loudness": loudness}

@@ -1,7 +1,7 @@
 """From a recipe's corpus and label sources to a checked dataset."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,38 +18,30 @@ from s3geom.contract.own_members import host_option
 from s3geom.contract.track import UNKNOWN, Track
 from s3geom.data.annotations import find_problem
 from s3geom.data.copies import find_near_copies, group_copies
-from s3geom.data.inspection import inspect_audio
 from s3geom.data.mask import choose_mask
 from s3geom.data.pauses import find_unnamed_silence
+from s3geom.data.pieces import cut_recordings
 from s3geom.data.selection import Selection
+from s3geom.data.speaker_tiers import divide_by_speaker, read_whole
+from s3geom.data.tier_speakers import select_recordings
 from s3geom.data.time_scale import find_end_factor, find_wrong_rate
 from s3geom.data.tracks import keep_commonest, make_track, parents, reading_order
 from s3geom.storage.code_digests import module_code
-from s3geom.storage.file_digests import remembered
 
 
-def read_corpus(corpus: Corpus, context: Context) -> Selection:
-    """Every utterance is decoded once, so that bad audio is found before any model loads."""
+def read_corpus(corpus: Corpus, context: Context, sources: Iterable[LabelSource] = ()) -> Selection:
+    """Every utterance is decoded once, so that bad audio is found before any model loads.
+
+    A filter may name a speaker whom the corpus lacks, if one of ``sources`` has tiers for speakers.
+    """
+    selection = Selection(corpus)
     with errors_about("corpus"):
-        listed = corpus.select(lent_to(corpus, context))
-        code = module_code("s3geom.data.inspection").digest
-        found = remembered(
-            listed,
-            lambda u: (u.path, u.start, u.end, u.channel, corpus.max_seconds, code),
-            partial(inspect_audio, max_seconds=corpus.max_seconds),
-            "Checking audio",
-            context.cache,
-            context.progress,
-        )
-        selection = Selection([], corpus.max_left_out)
-        problems = {}
-        for utterance, facts in zip(listed, found, strict=True):
-            if isinstance(facts, str):
-                problems[utterance.id] = facts
-            else:
-                selection.utterances.append(replace(utterance, **facts["fields"]))
-                selection.loudness[utterance.id] = facts["loudness"]
-        selection.leave_out(problems)
+        listed = select_recordings(selection, sources, context)
+        selection.admit([replace(utterance, checksum="") for utterance in listed], context)
+        selection.utterances = [
+            replace(u, whole=u.id) if selection.needs_cutting(u) else u
+            for u in selection.utterances
+        ]
         near = [] if corpus.keep_near_copies else _near_copies(selection, context)
         selection.copies = group_copies(selection.utterances, near)
     return selection
@@ -76,11 +68,15 @@ def read_annotations(
     sources: Mapping[str, LabelSource], selection: Selection, context: Context
 ) -> dict[str, Any]:
     """What each source gives, leaving out of ``selection`` the utterances that lack a label."""
-    annotations = {}
+    annotations: dict[str, Any] = {}
+    found: Mapping[str, Annotation] | Track
     for name, source in sources.items():
         with errors_about(f"labels.{name}"):
             try:
-                found = source.read(selection.utterances, lent_to(source, context))
+                if selection.tiers:
+                    found = read_whole(name, source, selection, lent_to(source, context))
+                else:
+                    found = source.read(selection.utterances, lent_to(source, context))
             except UnavailableError as error:
                 if not context.dry:
                     raise
@@ -91,7 +87,10 @@ def read_annotations(
                 if not parents(source):
                     raise InputError("only a source that reads another label may return a Track.")
                 continue
-            problems = {u.id: find_problem(u, found.get(u.id)) for u in selection.utterances}
+            problems = {
+                u.id: find_problem(u, found.get(u.id), u.id in selection.tiers)
+                for u in selection.utterances
+            }
             selection.leave_out({u: f"label '{name}', {why}" for u, why in problems.items() if why})
     return annotations
 
@@ -106,13 +105,16 @@ def read_dataset(
     max_hours: float | None,
     seed: int,
 ) -> Dataset:
-    """Read and check the labels, and keep one copy of each recording.
+    """Read and check the labels, keep one copy of each recording, and cut the long ones.
 
     The keywords are the recipe's settings of those names.
     """
     with errors_about("corpus"):
         selection.leave_out_disputed_copies()
-    own = {name: source for name, source in sources.items() if not parents(source)}
+    own = {name: source for name, source in sources.items() if not _comes_later(source)}
+    divide_by_speaker(own, selection, context)
+    if any(map(selection.needs_cutting, selection.utterances)):
+        selection.utterances = [_with_recording(utterance) for utterance in selection.utterances]
     annotations = read_annotations(own, selection, context)
     # Only now, because the labels may be under the name of any one of the copies.
     copies = selection.leave_out_copies()
@@ -127,20 +129,34 @@ def read_dataset(
             tracks[name] = make_track(sources[name], selection.utterances, found)
             if tracks[name].timed and not tracks[name].numeric:
                 _check_against_audio(sources[name], tracks[name], found, selection, context)
+    if any(map(selection.needs_cutting, selection.utterances)):
+        guide = choose_mask(mask if mask in own else None, own, tracks, selection, [])
+        tracks = cut_recordings(selection, tracks, guide, context)
     for name in reading_order(sources):
         if name not in own:
             _add_dependent(name, sources, tracks, selection, context)
     for name, track in tracks.items():
         if (track.codes == UNKNOWN).all():
             raise InputError(f"labels.{name}: it has no value anywhere: all of it is unknown.")
-    durations = np.array([utterance.duration for utterance in selection.utterances])
-    mask = choose_mask(mask, sources, tracks, selection.pending, durations, context.notes)
+    mask = choose_mask(mask, sources, tracks, selection, context.notes)
     labels = {n: keep_commonest(tracks[n], sources[n]) for n in sources if n in tracks}
     if mask is not None and commonest_of(sources[mask]):  # its rare classes are still speech
         labels[f"{mask} (all classes)"] = tracks[mask]
         mask = f"{mask} (all classes)"
     stored = _stored(selection.utterances, max_hours, seed)
     return Dataset(selection.utterances, labels, stored, mask, min_frames, seed)
+
+
+def _comes_later(source: LabelSource) -> bool:
+    """Whether it is read once the other labels are, and long recordings have been cut."""
+    return bool(parents(source)) or source.measures_audio is True
+
+
+def _with_recording(utterance: Utterance) -> Utterance:
+    """With the field ``recording`` if it is a whole file, so that a recipe can name that."""
+    if utterance.recording or utterance.start or utterance.end is not None:
+        return utterance
+    return replace(utterance, recording=utterance.whole or utterance.id)
 
 
 def _add_dependent(
@@ -150,7 +166,7 @@ def _add_dependent(
     selection: Selection,
     context: Context,
 ) -> None:
-    """Add to ``tracks`` a label that is made from others of them."""
+    """Add to ``tracks`` a label that is made from others of them, or from the audio."""
     source, before = sources[name], selection.utterances
     waiting = [parent for parent in parents(source) if parent in selection.pending]
     if waiting:

@@ -1,12 +1,13 @@
 """Choosing the mask: the label whose silence and unknown frames are left out of all centroids."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from s3geom.base.errors import InputError, some
 from s3geom.contract.labels import LabelSource, commonest_of
 from s3geom.contract.track import Track, step_ends, times
+from s3geom.data.selection import Selection
 from s3geom.data.tracks import parents
 
 _MAX_DISAGREEMENT = 0.05  # of the time; the tiers of one alignment differ only on unknown words
@@ -16,8 +17,7 @@ def choose_mask(
     chosen: str | None,
     sources: Mapping[str, LabelSource],
     tracks: Mapping[str, Track],
-    pending: Collection[str],
-    durations: np.ndarray,
+    selection: Selection,
     notes: list[str],
 ) -> str | None:
     """The recipe's choice or the default. None if there is none, or a dry run cannot tell yet.
@@ -32,7 +32,7 @@ def choose_mask(
             )
         return chosen if chosen in tracks else None
     own = [name for name, source in sources.items() if not (source.numeric or parents(source))]
-    if any(name in pending for name in own):
+    if any(name in selection.pending for name in own):
         return None
     timed = [name for name in own if tracks[name].timed]
     if len(timed) < 2:
@@ -41,6 +41,7 @@ def choose_mask(
     whole = [name for name in timed if commonest_of(sources[name]) is None]
     candidates = phones or whole or timed
     finest = min(candidates, key=lambda name: (-_tokens(tracks[name]), name))
+    durations = np.array([utterance.duration for utterance in selection.utterances])
     for name in candidates:
         share = _disagreement(tracks[finest], tracks[name], durations)
         if share > _MAX_DISAGREEMENT:

@@ -46,6 +46,13 @@ def make_track(
     return found if found.numeric else with_classes(source, found, found.classes)
 
 
+def spans_of(track: Track, duration: float, unknown: bool = True) -> np.ndarray:
+    """(2, spans): when the tokens of one utterance start and end, and its unknown stretches."""
+    chosen = track.codes != track.silence if unknown else track.is_speech(track.codes)
+    starts = track.steps()[1]
+    return np.stack([starts, starts + track.lengths([duration])])[:, chosen]
+
+
 def keep_commonest(track: Track, source: LabelSource) -> Track:
     """Make unknown all but the source's ``commonest`` classes, which are those with most tokens.
 

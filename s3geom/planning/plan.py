@@ -59,8 +59,7 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
     for problem in recipe.registry.problems:
         context.progress.say(problem, "yellow")
     with fetching(recipe, context) as jobs:
-        selection = read_corpus(recipe.corpus, context)
-    with_audio = list(selection.utterances)
+        selection = read_corpus(recipe.corpus, context, recipe.labels.values())
     keys = Keys(context)
     for job in jobs.values():
         if job.status == "ok":
@@ -92,7 +91,7 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
                 measures[name] = _check(name, record, dataset, selection, keys)
     crossings = frozenset((label,) for label in small)
     cheap = Request(moments=True, crossings=crossings, tokens=frozenset(dataset.with_mask([])))
-    shards = _shards(dataset, with_audio, settings.storage.shard_seconds)
+    shards = _shards(dataset, selection.with_audio, settings.storage.shard_seconds)
     return Plan(recipe, context, selection, dataset, shards, jobs, measures, cheap)
 
 

@@ -34,10 +34,10 @@ def check_corpus(corpus: Corpus, *, context: Context | None = None) -> list[Utte
         listed == again,
         "utterances() gave another list the second time. Derive ids and speakers from the files.",
     )
-    return [_checked(utterance, corpus) for utterance in listed]
+    return [_checked(utterance) for utterance in listed]
 
 
-def _checked(utterance: Utterance, corpus: Corpus) -> Utterance:
+def _checked(utterance: Utterance) -> Utterance:
     for name, value in utterance.fields().items():
         require(
             isinstance(value, str) and (value or name in utterance.metadata),
@@ -49,7 +49,7 @@ def _checked(utterance: Utterance, corpus: Corpus) -> Utterance:
         "workers run in other folders.",
     )
     with step(f"Reading '{utterance.id}'"):
-        facts = inspect_audio(utterance, corpus.max_seconds)
+        facts = inspect_audio(utterance)
     if isinstance(facts, str):
         raise AssertionError(f"A run would leave out '{utterance.id}': {facts}")
     return replace(utterance, **facts["fields"])

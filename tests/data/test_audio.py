@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 import s3geom
-from s3geom.data.audio import TooLongError, decode
+from s3geom.data.audio import decode
 
 NOISE = np.random.default_rng(0).uniform(-0.3, 0.3, 48000)
 FORMATS = {"wav": "WAV", "flac": "FLAC", "sph": "NIST", "mp3": "MP3", "ogg": "OGG", "aiff": "AIFF"}
@@ -99,6 +99,22 @@ def test_a_wav_file_whose_header_states_too_little_is_read_whole(write, stated, 
     assert path.read_bytes() == content
 
 
+@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
+@pytest.mark.parametrize("following", [b"\0\0\0\0\0\0\0\0", b"abcdefgh", b"TAG_5678"])
+@pytest.mark.parametrize("stated", [0, 4000])
+def test_samples_that_look_like_a_chunk_are_still_read(tmp_path, container, following, stated):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, NOISE, 16000, format=container)
+    content = bytearray(path.read_bytes())
+    first = content.index(b"data") + 8
+    at = content.index(b"ds64") + 16 if container == "RF64" else first - 4
+    content[at : at + 4] = stated.to_bytes(4, "little")
+    content[first + stated : first + stated + 8] = following
+    path.write_bytes(content)
+    expected = np.frombuffer(content[first:], "<i2") / 2**15
+    np.testing.assert_array_equal(decode(utterance(path))[0], expected)
+
+
 @pytest.mark.parametrize("tail", [b"JUNK\x00\x08\0\0", b"ID3\x03", b""])
 def test_what_follows_the_samples_of_a_wav_file_is_not_audio(write, tail):
     path = write()
@@ -124,11 +140,7 @@ def test_mp3_without_a_stated_length_is_never_cut_short(tmp_path, mode, loud_fir
     soundfile.write(path, samples, 16000, bitrate_mode=mode, compression_level=0.5)
     content = path.read_bytes()
     path.write_bytes(content[content.index(content[:2], 100) :])  # without the first, Xing, frame
-    if mode == "VARIABLE" and loud_first:
-        with pytest.raises(s3geom.InputError, match="does not state its length"):
-            decode(utterance(path))
-    else:
-        assert len(samples) <= len(decode(utterance(path))[0]) < len(samples) + 2000
+    assert len(samples) <= len(decode(utterance(path))[0]) < len(samples) + 2000
 
 
 def test_a_wav_file_from_a_pipe_is_not_truncated(write):
@@ -167,15 +179,7 @@ def test_segments_may_overrun_only_by_rounding(write):
     assert len(decode(utterance(path, start=2, end=3.01))[0]) == 16000
     for start, end in [(2, 3.2), (3, None), (-1, 1), (2, 1), (0, 48000), (np.nan, 1)]:
         with pytest.raises(s3geom.InputError, match=r"lasts 3\.000 s, and the segment"):
-            decode(utterance(path, start=start, end=end), max_seconds=120)
-
-
-def test_too_long_is_known_from_the_header(write, monkeypatch):
-    path = write()
-    assert len(decode(utterance(path, start=1, end=3), max_seconds=2)[0]) == 32000
-    monkeypatch.delattr(soundfile.SoundFile, "read")
-    with pytest.raises(TooLongError, match=r"3 s, over the limit of 2 s.*max_seconds"):
-        decode(utterance(path), max_seconds=2)
+            decode(utterance(path, start=start, end=end))
 
 
 @pytest.mark.parametrize(

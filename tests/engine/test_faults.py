@@ -257,11 +257,6 @@ def test_bad_audio_is_left_out_up_to_a_limit(toy_root):
     assert data["utterances"] == 15 and list(data["left_out"]) == ["s0-1"]
 
 
-def test_a_long_recording_is_refused(toy_root):
-    with pytest.raises(s3geom.InputError, match="max_seconds"):
-        run(toy_root, set=["corpus.max_seconds=0.5"])
-
-
 def test_a_run_that_measures_nothing_keeps_the_earlier_results(toy_root):
     earlier = run(toy_root, out=toy_root / "out").table
     recipe = toy.recipe(toy_root, upstreams={"broken": {"fault": "absent"}})

@@ -9,7 +9,7 @@ import s3geom
 from s3geom_plugins.corpora.files import AUDIO, split_name
 from s3geom_plugins.corpora.transcripts import Listing, with_transcripts
 
-_UNREADABLE = {"m4a", "mp4", "aac", "wma", "webm", "amr"}
+_UNREADABLE = {"mp4", "aac", "wma", "webm", "amr"}
 _AUDIO_FOLDER = re.compile(r"(wavs?|flac|mp3|aac|audio)([\d_].*)?", re.IGNORECASE)
 
 
@@ -66,14 +66,16 @@ def _audio_files(
             extension = split_name(name)[1]
             if extension in AUDIO and is_wanted(folder / name):
                 files.append(folder / name)
-            elif extension in _UNREADABLE and is_wanted(folder / name):
+            elif extension in {"m4a", *_UNREADABLE} and is_wanted(folder / name):
                 others.append(folder / name)
     converted = {file.with_suffix("") for file in files} if others else set()
-    skipped = [file.relative_to(root) for file in others if file.with_suffix("") not in converted]
+    others = [file for file in others if file.with_suffix("") not in converted]
+    files += [file for file in others if file.suffix.lower() == ".m4a"]
+    skipped = [file.relative_to(root) for file in others if file.suffix.lower() != ".m4a"]
     problem = f"Convert these to FLAC, or they are not read: {s3geom.some(skipped)}."
     if not files:
         raise s3geom.InputError(
-            f"corpus.root: {root} holds no WAV, FLAC, SPHERE, MP3 or Ogg file of those asked for. "
+            f"corpus.root: {root} holds no WAV, FLAC, MP3, M4A or other audio of those asked for. "
             + (problem if skipped else "Check the path, and the corpus's other options.")
         )
     if skipped:

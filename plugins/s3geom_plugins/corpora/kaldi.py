@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import soundfile
-
 import s3geom
 from s3geom_plugins.corpora.commands import Command, Listed, ListedCorpus
 from s3geom_plugins.corpora.lists import keyed_lines
@@ -121,8 +119,8 @@ def _ctm_names(path: Path) -> dict[str, dict[str, str]]:
 
 def _has_several_channels(path: Path) -> bool:
     try:
-        return bool(soundfile.info(path).channels > 1)
-    except soundfile.SoundFileError:  # the host names bad audio, and leaves it out
+        return s3geom.audio_info(path).channels > 1
+    except s3geom.InputError:  # the host names bad audio, and leaves it out
         return False
 
 

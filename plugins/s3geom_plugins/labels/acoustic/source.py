@@ -17,6 +17,8 @@ _REFERENCE = 100  # Hz, which is 0 semitones
 class Acoustic(s3geom.LabelSource):
     """F0, intensity or a formant every 10 ms, as Praat measures it."""
 
+    measures_audio = True
+
     measure: Literal["f0", "intensity", "f1", "f2"]
     """f0 is in semitones above 100 Hz, intensity in dB, and f1 and f2 in Hz."""
     within: s3geom.LabelName | None = None

@@ -1,19 +1,18 @@
 """What all label sources that read files share: finding them, units, and cutting to segments."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
-import soundfile
 from pydantic import PositiveFloat
 
 import s3geom
 from s3geom_plugins.labels.formats.measurements import refuse_measurements
-from s3geom_plugins.labels.formats.places import Search
+from s3geom_plugins.labels.formats.places import Place, Search
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
-from s3geom_plugins.matching import Ambiguous, Entry, match
+from s3geom_plugins.matching import Ambiguous, Entry, Match, match
 
 Labels = dict[str, Intervals | s3geom.Missing]
 Load = Callable[[Entry, s3geom.Utterance], Intervals]
@@ -56,7 +55,7 @@ class FileSource(s3geom.LabelSource):
     ) -> Labels:
         """Give each utterance its entry's intervals, in seconds from its own start."""
         matches = match(utterances, entries, where)
-        length = cache(lambda path: soundfile.info(path).duration)
+        info = cache(s3geom.audio_info)
         labels: Labels = {}
         # Segments of one recording come together, so that its file is parsed once.
         for utterance in sorted(utterances, key=lambda u: str(u.path)):
@@ -71,12 +70,22 @@ class FileSource(s3geom.LabelSource):
             except s3geom.InputError as error:
                 labels[utterance.id] = s3geom.Missing(f"unusable labels: {error}")
                 continue
-            units = self.units_per_second or self.usual_units(intervals, utterance)
-            intervals = intervals.in_seconds(units)
-            labels[utterance.id] = intervals
-            if self._needs_cutting(utterance, *found):
-                labels[utterance.id] = _cut(intervals, utterance, length(utterance.path))
+            labels[utterance.id] = self._in_own_time(intervals, utterance, found, info)
         return labels
+
+    def _in_own_time(
+        self,
+        intervals: Intervals,
+        utterance: s3geom.Utterance,
+        found: Match,
+        info: Callable[[Path], s3geom.AudioInfo] = s3geom.audio_info,
+    ) -> Intervals | s3geom.Missing:
+        """In seconds from the utterance's start."""
+        units = self.units_per_second or self.usual_units(intervals, utterance)
+        intervals = intervals.in_seconds(units)
+        if self._needs_cutting(utterance, *found):
+            return _cut(intervals, utterance, info(utterance.path).seconds)
+        return intervals
 
     def _needs_cutting(self, utterance: s3geom.Utterance, entry: Entry, by_id: bool) -> bool:
         if not utterance.start and utterance.end is None:
@@ -110,16 +119,16 @@ class FolderSource(FileSource):
 
     def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
         parse = lru_cache(maxsize=8)(self.parse)
-        search = Search(self.suffixes(), self.subfolder)
-        places = (
-            [search.under(self.path, utterances)] if self.path else search.near_audio(utterances)
-        )
         labels: Labels = {}
-        for where, entries, group in places:
+        for where, entries, group in self._places(utterances):
             labels |= self.assign(
                 group, entries, lambda entry, u: parse(Path(str(entry)), u.speaker), where
             )
         return labels
+
+    def _places(self, utterances: Sequence[s3geom.Utterance]) -> Iterable[Place]:
+        search = Search(self.suffixes(), self.subfolder)
+        return [search.under(self.path, utterances)] if self.path else search.near_audio(utterances)
 
 
 def _cut(

@@ -9,6 +9,7 @@ from s3geom_plugins.metrics.centroid_geometry.class_means import ClassMeans
 from s3geom_plugins.metrics.centroid_geometry.spectra import centroid_crossing, centroids
 from s3geom_plugins.metrics.common.chance import (
     dealing_unit,
+    dealt_to,
     is_speaker,
     mean_of_draws,
     value_of_each,
@@ -69,12 +70,13 @@ def _dealt_centroids(layer: s3geom.Layer, label: str, balanced: bool) -> RandomC
     labels = centroid_crossing(dataset, label, balanced)
     if dealing_unit(dataset, label) == "speaker":
         cells = layer.cells(*labels, by_speaker=True)
-        speakers = cells.codes[:, -1]
+        speakers = units = cells.codes[:, -1]
     else:
         cells = layer.cells(*labels, by_utterance=True)
         speakers = dataset.speakers[cells.codes[:, -1]]
+        units = dealt_to(dataset, label)[cells.codes[:, -1]]
     balanced_over = cells.codes[:, 1] if len(labels) > 1 else speakers
-    units = np.unique(cells.codes[:, -1], return_inverse=True)[1]
+    units = np.unique(units, return_inverse=True)[1]
     classes = value_of_each(units, cells.codes[:, 0])
     none_left_out = np.zeros(len(units), bool)
 

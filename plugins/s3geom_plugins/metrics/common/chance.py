@@ -31,6 +31,23 @@ def dealing_unit(dataset: s3geom.Dataset, label: str) -> Unit:
     return "utterance"
 
 
+def dealt_to(dataset: s3geom.Dataset, label: str) -> np.ndarray:
+    """(utterances,): the number of each one's unit, for a label that is not dealt to tokens.
+
+    The pieces of a long recording are one unit, or each speaker's are, if the label is constant
+    over them. But where most classes have one such unit, dealing to those would only rename them.
+    """
+    if dealing_unit(dataset, label) == "speaker":
+        return dataset.speakers
+    utterances, codes = _speech_steps(dataset, label)
+    pairs = np.stack([dataset.wholes, dataset.speakers])
+    for units in (dataset.wholes, np.unique(pairs, axis=1, return_inverse=True)[1].ravel()):
+        has_enough = len(np.unique(units[utterances])) >= 1.5 * len(np.unique(codes))
+        if has_enough and _decides(units[utterances], codes):
+            return units
+    return np.arange(len(dataset.utterances))
+
+
 def is_speaker(dataset: s3geom.Dataset, label: str) -> bool:
     """Whether the label has one class for each speaker, whatever it is called."""
     utterances, codes = _speech_steps(dataset, label)

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 import s3geom
-from s3geom_plugins.metrics.common.chance import dealing_unit, mean_of_draws, value_of_each
+from s3geom_plugins.metrics.common.chance import (
+    dealing_unit,
+    dealt_to,
+    mean_of_draws,
+    value_of_each,
+)
 from s3geom_plugins.metrics.common.samples import SampleSize, centred, covariance, sample
 from s3geom_plugins.metrics.common.scatter import whitening
 from s3geom_plugins.metrics.common.titles import capital
@@ -53,11 +58,9 @@ class _LabelDependence(s3geom.Metric):
 
 def _units(layer: s3geom.Layer, label: str) -> np.ndarray:
     """For each stored frame, the number of the unit that the label's classes are dealt to."""
-    unit = dealing_unit(layer.dataset, label)
-    if unit == "token":
+    if dealing_unit(layer.dataset, label) == "token":
         return layer.frames.steps(label)
-    utterances = layer.frames.utterances
-    return layer.dataset.speakers[utterances] if unit == "speaker" else utterances
+    return dealt_to(layer.dataset, label)[layer.frames.utterances]
 
 
 class Cca(_LabelDependence):

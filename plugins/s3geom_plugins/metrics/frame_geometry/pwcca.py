@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 _SIDES = ("train", "validation", "test")
 _TRAIN, _VALIDATION, _TEST, _UNUSED = 0, 1, 2, -1
-_FOLDS = {"utterance": 10, "speaker": 4}  # one is for the test, and one chooses the ridge
+# One is for the test, and one chooses the ridge.
+_FOLDS = {"utterance": 10, "recording": 10, "speaker": 4}
 
 
 class Pwcca(IncludesSilence):
@@ -81,9 +82,10 @@ class Pwcca(IncludesSilence):
     def _sides(self, dataset: s3geom.Dataset) -> np.ndarray:
         """The side of each utterance.
 
-        Speakers stay whole if the label is constant for each, or knowing them would give it away.
+        Long recordings stay whole. So do speakers, if the label is constant for each, or knowing
+        them would give it away.
         """
-        unit, units = "utterance", np.arange(len(dataset.utterances))
+        unit, units = dataset.whole_noun, dataset.wholes
         if self.label is not None and dealing_unit(dataset, self.label) == "speaker":
             unit, units = "speaker", dataset.speakers
         units = units[dataset.stored]

@@ -16,6 +16,12 @@ import s3geom
 
 TRAIN, TEST, UNUSED = 0, 1, -1
 _SIDES = {"train": TRAIN, "test": TEST}
+_BY_PIECE = (
+    "more recordings. group_by: utterance puts pieces of one recording on both sides, where the "
+    "room and the microphone can stand in for the speaker"
+)
+
+_Utterances = list[s3geom.Utterance]
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,16 @@ class Split:
 
 
 def across_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
-    """Half of the speakers on each side. Speakers who share a group stay together."""
-    stored = _stored(dataset)
-    party = {u.speaker: {u.speaker} for u in stored}
-    if group_by:
-        for members in _groups(stored, group_by).values():
-            joined = set().union(*(party[name] for name in {u.speaker for u in members}))
-            party.update(dict.fromkeys(joined, joined))
+    """Half of the speakers on each side. Speakers who share a group stay together.
+
+    So do those who share a long recording, unless that leaves nobody to test on.
+    """
+    stored, message = _stored(dataset), ""
+    groups = list(_groups(stored, group_by).values()) if group_by else []
+    party = _parties(stored, [*groups, *_by_whole(stored).values()])
+    if len(party[stored[0].speaker]) == len(party):
+        party = _parties(stored, groups)
+        message = "Long recordings link all the speakers, so some recordings are on both sides."
     names = {speaker: min(members) for speaker, members in party.items()}
     if len(set(names.values())) < 2:
         cause = f"every speaker shares a {group_by} with another" if len(party) > 1 else ""
@@ -56,13 +65,25 @@ def across_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
     sides = _sides(dataset, {u.id for u in stored if u.speaker in tested})
     record = {"train_speakers": sorted(set(party) - tested), "test_speakers": sorted(tested)}
     units = _numbered(names.get(u.speaker, "") for u in dataset.utterances)
-    return Split(sides, units, "speaker", record)
+    return Split(sides, units, "speaker", record, message)
+
+
+def _parties(utterances: _Utterances, groups: Iterable[_Utterances]) -> dict[str, set[str]]:
+    """For each speaker, all those whom a chain of groups links to them."""
+    party = {u.speaker: {u.speaker} for u in utterances}
+    for members in groups:
+        joined = set().union(*(party[name] for name in {u.speaker for u in members}))
+        party.update(dict.fromkeys(joined, joined))
+    return party
 
 
 def within_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
-    """Half of each speaker's utterances on each side, as nearly as whole groups allow."""
-    unit = group_by or "utterance"
-    groups = _groups(_stored(dataset), unit)
+    """Half of each speaker's utterances on each side, as nearly as whole groups allow.
+
+    By default, the pieces of a long recording are a group.
+    """
+    stored, unit = _stored(dataset), group_by or dataset.whole_noun
+    groups = _groups(stored, group_by) if group_by else _by_whole(stored)
     counts: list[Counter[str]] = [Counter(), Counter()]
     tested: set[str] = set()
     for name in _shuffled(groups, dataset.seed):
@@ -73,21 +94,27 @@ def within_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
         if side == TEST:
             tested.update(u.id for u in groups[name])
     if not tested:
+        remedy = "drop group_by" if group_by else "more utterances"
         raise s3geom.InputError(
             f"split: within_speaker has nothing to test on: no speaker has more than one {unit}. "
-            f"Use split: across_speaker, or {'drop group_by' if group_by else 'more utterances'}."
+            f"Use split: across_speaker, or {_BY_PIECE if unit == 'recording' else remedy}."
         )
     untested = sorted(set(counts[TRAIN]) - set(counts[TEST]))
     message = ""
     if untested:
         message = f"Speakers with no {unit} to spare are only trained on: {s3geom.some(untested)}."
     record = {"test_utterances": sorted(tested), "untested_speakers": untested}
-    units = _numbered(u.fields().get(unit, "") for u in dataset.utterances)
+    units = _numbered(
+        u.fields().get(group_by, "") if group_by else _whole(u) for u in dataset.utterances
+    )
     return Split(_sides(dataset, tested), units, unit, record, message)
 
 
 def from_file(dataset: s3geom.Dataset, path: Path) -> Split:
-    """The sides in a table with the columns ``utterance`` and ``side``. It may list others too."""
+    """The sides in a table with the columns ``utterance`` and ``side``. It may list others too.
+
+    A piece of a long recording has the side of that recording, unless it is listed itself.
+    """
     listed: dict[str, tuple[int, int]] = {}
     for row in s3geom.read_table(path, ["utterance", "side"]):
         name, side = normalize("NFC", row["utterance"]), _SIDES.get(row["side"].lower())
@@ -102,10 +129,11 @@ def from_file(dataset: s3geom.Dataset, path: Path) -> Split:
             )
     stored = _stored(dataset)
     names = {u.id: normalize("NFC", u.id) for u in stored}  # an accent has two Unicode forms
-    lacking = sorted(u.id for u in stored if names[u.id] not in listed)
+    names |= {u.id: normalize("NFC", _whole(u)) for u in stored if names[u.id] not in listed}
+    lacking = sorted({_whole(u) for u in stored if names[u.id] not in listed})
     if lacking:
         raise s3geom.InputError(
-            f"{path} gives no side to {len(lacking)} of {len(stored)} utterances: "
+            f"{path} gives no side to {len(lacking)} of {len(_by_whole(stored))} utterances: "
             f"{s3geom.some(lacking)}. It names {s3geom.some(listed, 3) or 'none'}. "
             "Add a row for each, or filter them out of the corpus."
         )
@@ -116,9 +144,10 @@ def from_file(dataset: s3geom.Dataset, path: Path) -> Split:
             "side. Move some there."
         )
     sides = _sides(dataset, tested)
-    record = {"test_utterances": sorted(tested), "unused_rows": len(listed) - len(stored)}
+    unused = len(listed.keys() - names.values())
+    record = {"test_utterances": sorted(tested), "unused_rows": unused}
     if _shares_speakers(dataset, sides):
-        return Split(sides, np.arange(len(sides)), "utterance", record)
+        return Split(sides, dataset.wholes, dataset.whole_noun, record)
     return Split(sides, dataset.speakers, "speaker", record)
 
 
@@ -181,6 +210,18 @@ def _shares_speakers(dataset: s3geom.Dataset, sides: np.ndarray) -> bool:
 
 def _stored(dataset: s3geom.Dataset) -> list[s3geom.Utterance]:
     return list(compress(dataset.utterances, dataset.stored))
+
+
+def _whole(utterance: s3geom.Utterance) -> str:
+    """Its id or, for a piece, that of the long recording."""
+    return utterance.whole or utterance.id
+
+
+def _by_whole(utterances: _Utterances) -> dict[str, _Utterances]:
+    groups = defaultdict(list)
+    for utterance in utterances:
+        groups[_whole(utterance)].append(utterance)
+    return groups
 
 
 def _sides(dataset: s3geom.Dataset, tested: set[str]) -> np.ndarray:
