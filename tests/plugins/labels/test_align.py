@@ -15,7 +15,7 @@ import s3geom
 from s3geom.data.annotations import build_track, find_problem
 from s3geom.data.audio import decode
 from s3geom_plugins.corpora import s3geom_corpora
-from s3geom_plugins.labels.aligner import sphinx
+from s3geom_plugins.labels.aligner import passages, sphinx
 from s3geom_plugins.labels.aligner.align import Align
 from s3geom_plugins.labels.aligner.lexicon import Lexicon
 from s3geom_plugins.labels.formats.textgrid import TextGrid
@@ -236,3 +236,21 @@ def test_agreement_with_an_independent_aligner(shared):
         names.append(np.array([*track.classes, "SPN"])[track.at(*frames)])
     ours, theirs = names
     assert (ours == theirs)[~np.isin(theirs, ["SIL", "SPN"])].mean() >= 0.83
+
+
+def test_a_long_recording_is_aligned_in_passages(speech, aligned, tmp_path, monkeypatch):
+    expected, offset = [], 0
+    for utterance, words in zip(speech, align(speech, tier="words").values(), strict=True):
+        expected += [(x.start + offset, x.label) for x in words if x.label != "SIL"]
+        offset += utterance.duration
+    samples = np.concatenate([s3geom.read_audio(utterance) for utterance in speech])
+    soundfile.write(tmp_path / "talk.wav", samples, 16000)
+    text = " ".join(utterance.text for utterance in speech)
+    talk = measured(s3geom.Utterance("talk", tmp_path / "talk.wav", "ann", text=text, whole="talk"))
+    monkeypatch.setattr(passages, "_WINDOW", 500)
+    monkeypatch.setattr(passages, "_UNSETTLED", 100)
+    found = [x for x in align([talk], tier="words")["talk"] if x.label != "SIL"]
+    assert aligned.count("talk") > 1
+    assert [x.label for x in found] == [label for _, label in expected]
+    errors = np.array([x.start for x in found]) - [start for start, _ in expected]
+    assert np.median(np.abs(errors)) < 0.015 and np.abs(errors).max() < 0.15

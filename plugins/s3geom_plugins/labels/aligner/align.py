@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import s3geom
-from s3geom_plugins.labels.aligner import sphinx
+from s3geom_plugins.labels.aligner import passages, sphinx
 from s3geom_plugins.labels.aligner.lexicon import Lexicon
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.workers import run_jobs
 
 _MAX_UNKNOWN = 0.2
-_POOR_FIT = -50  # for the worst second; right transcripts score -10 to -45, also in noise
 
 Jobs = dict[str, tuple[s3geom.Utterance, list[sphinx.Word]]]
 
@@ -32,16 +31,15 @@ class Align(s3geom.LabelSource):
         self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context
     ) -> dict[str, Intervals | s3geom.Missing]:
         lexicon = Lexicon(self.lexicon)
-        code = s3geom.digest(
-            Path(sphinx.__file__).read_bytes(), version("pocketsphinx"), version("soxr")
-        )
+        files = [Path(str(module.__file__)).read_bytes() for module in (sphinx, passages)]
+        code = s3geom.digest(files, version("pocketsphinx"), version("soxr"))
         jobs: Jobs = {}
         keys = {}
         for utterance in utterances:
             words = lexicon.words(utterance.text or "")
             if words:
                 audio = utterance.checksum or s3geom.read_audio(utterance)
-                key = s3geom.digest(code, audio, utterance.sample_rate, words)
+                key = s3geom.digest(code, audio, utterance.sample_rate, words, not utterance.whole)
                 keys[utterance.id] = key
                 jobs[key] = utterance, words
         if utterances and not jobs:
@@ -53,8 +51,14 @@ class Align(s3geom.LabelSource):
             )
         unknown = _check_words(lexicon, jobs)
         alignments = _alignments(jobs, unknown, context)
-        tiers = {key: self._tier(json.loads(line)) for key, line in alignments}
+        tiers, lost = {}, 0
+        for key, line in alignments:
+            alignment = json.loads(line)
+            tiers[key] = self._tier(alignment)
+            lost += alignment.get("lost", 0) if isinstance(tiers[key], Intervals) else 0
         note = f"Labels from 'align' are machine-made, with pocketsphinx; {unknown}."
+        if lost:
+            note += f" In long recordings, {lost:,.0f} s do not fit the transcript and are unknown."
         if note not in context.notes:
             context.notes.append(note)
         missing = s3geom.Missing("no transcript: there are no words to align")
@@ -64,7 +68,7 @@ class Align(s3geom.LabelSource):
         if alignment is None:
             return s3geom.Missing("alignment failed: the transcript does not fit the audio")
         score, middle = alignment["worst"]
-        if score < _POOR_FIT:
+        if score < passages.POOR_FIT:
             return s3geom.Missing(
                 "poor alignment: the transcript does not fit the audio at about "
                 f"{middle / sphinx.FRAME_RATE:.1f} s; correct it, or exclude the utterance"
@@ -72,6 +76,10 @@ class Align(s3geom.LabelSource):
         labels, frames = alignment[self.tier]
         seconds = [frame / sphinx.FRAME_RATE for frame in frames]
         return Intervals(seconds[:-1], seconds[1:], labels)
+
+
+def _align(utterance: s3geom.Utterance, words: Sequence[sphinx.Word]) -> str:
+    return (passages if utterance.whole else sphinx).align(utterance, words)
 
 
 def _check_words(lexicon: Lexicon, jobs: Jobs) -> str:
@@ -111,7 +119,7 @@ def _alignments(jobs: Jobs, unknown: str, context: s3geom.Context) -> Iterator[t
             f"{len(left)} of {len(jobs)} utterances remain to be aligned; {unknown}."
         )
     if left:
-        lines |= run_jobs(sphinx.align, left, partial(cache.put, "alignment"), "Aligning", context)
+        lines |= run_jobs(_align, left, partial(cache.put, "alignment"), "Aligning", context)
     if not context.dry:
         with (
             cache.create("alignments", whole) as draft,

@@ -22,7 +22,7 @@ NOISE = "+SPN+"
 FRAME_RATE = 100
 _STRETCH = 100  # frames over which the fit is averaged
 _LAG = 1  # frames by which pocketsphinx's boundaries run early
-_BEAMS = [(1e-48, 7e-29), (1e-100, 1e-80), (1e-300, 1e-300)]  # for states and for words
+BEAMS = [(1e-48, 7e-29), (1e-100, 1e-80), (1e-300, 1e-300)]  # for states and for words
 
 
 def align(utterance: s3geom.Utterance, words: Sequence[Word]) -> str:
@@ -30,14 +30,10 @@ def align(utterance: s3geom.Utterance, words: Sequence[Word]) -> str:
 
     A tier is its labels and their boundaries in frames, which are one more.
     """
-    samples = s3geom.read_audio(utterance, 16000)
-    samples = samples * (32767 / max(1.0, float(np.abs(samples).max(initial=0))))
-    audio = np.rint(samples).astype(np.int16).tobytes()
-    decoder = _decoder()
-    names = [_enter(decoder, word) for word in words]
-    for beam, word_beam in _BEAMS:
-        for option, value in [("beam", beam), ("pbeam", beam), ("wbeam", word_beam)]:
-            decoder.config[option] = value
+    audio, decoder = audio_of(utterance), shared_decoder()
+    names = [enter(decoder, word) for word in words]
+    for beam, word_beam in BEAMS:
+        set_beams(decoder, beam, word_beam)
         try:
             decoder.set_align_text(" ".join(names))
             _decode(decoder, audio)
@@ -46,9 +42,9 @@ def align(utterance: s3geom.Utterance, words: Sequence[Word]) -> str:
             decoder.set_alignment()
             _decode(decoder, audio)
         except RuntimeError:
-            _decoder.cache_clear()  # a failed pass may leave it in mid-utterance
-            decoder = _decoder()
-            names = [_enter(decoder, word) for word in words]
+            shared_decoder.cache_clear()  # a failed pass may leave it in mid-utterance
+            decoder = shared_decoder()
+            names = [enter(decoder, word) for word in words]
             continue
         tiers = _tiers(decoder.get_alignment(), names, words)
         if tiers:
@@ -56,14 +52,28 @@ def align(utterance: s3geom.Utterance, words: Sequence[Word]) -> str:
     return "null"
 
 
+def audio_of(utterance: s3geom.Utterance) -> bytes:
+    """Its samples as the decoder takes them."""
+    samples = s3geom.read_audio(utterance, 16000)
+    samples = samples * (32767 / max(1.0, float(np.abs(samples).max(initial=0))))
+    return np.rint(samples).astype(np.int16).tobytes()
+
+
+def set_beams(decoder: Any, beam: float, word_beam: float) -> None:
+    """How far behind the best path others are still followed, from the next text on."""
+    for option, value in [("beam", beam), ("pbeam", beam), ("wbeam", word_beam)]:
+        decoder.config[option] = value
+
+
 @cache
-def _decoder() -> Any:
+def shared_decoder() -> Any:
+    """This process's decoder."""
     from pocketsphinx import Decoder
 
     return Decoder(lm=None, bestpath=False, loglevel="FATAL")
 
 
-def _enter(decoder: Any, word: Word) -> str:
+def enter(decoder: Any, word: Word) -> str:
     """The word's name in the decoder. Ours are named by their sound, so none is ever redefined."""
     spelling, pronunciations = word
     if not pronunciations:
