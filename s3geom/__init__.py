@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from s3geom.contract.needs import Needs as Needs
     from s3geom.contract.options import NameOrPath as NameOrPath
     from s3geom.contract.options import Options as Options
+    from s3geom.contract.python_objects import PythonObject as PythonObject
     from s3geom.contract.replicates import Replicates as Replicates
     from s3geom.contract.track import Track as Track
     from s3geom.contract.upstream import Encoder as Encoder
@@ -105,6 +106,7 @@ _EXPORTS = {
     "numerics.products": ["gram", "linear"],
     "numerics.torch_state": ["full_precision", "seeded"],
     "contract.options": ["NameOrPath", "Options"],
+    "contract.python_objects": ["PythonObject"],
     "report.results": ["Results"],
     "study": ["run"],
     "base.tables": ["Row", "Table", "read_table"],

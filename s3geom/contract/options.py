@@ -1,8 +1,11 @@
 """Validated recipe options: the base of every plugin class."""
 
 import inspect
+import runpy
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 from pydantic import (
@@ -19,16 +22,25 @@ from s3geom.contract.option_trees import Leaf, replace_leaves
 from s3geom.contract.own_members import keep_own_methods
 
 
+def _run_alone(file: Path) -> object:
+    return SimpleNamespace(**runpy.run_path(str(file)))
+
+
 @dataclass(frozen=True)
 class Origin:
     """Where an entry's options were written, which decides what its relative paths mean."""
 
     folder: Path = Path()
     typed: frozenset[Path] = frozenset()  # given with --set, so relative to the working directory
+    execute: Callable[[Path], object] = _run_alone
+    """Runs a Python file that an option names, and gives its module."""
 
-    def resolve(self, path: Path) -> Path:
-        """The absolute path, with ``~`` expanded and links followed."""
-        base = Path() if path in self.typed else self.folder
+    def resolve(self, path: Path, written: Path | None = None) -> Path:
+        """The absolute path, with ``~`` expanded and links followed.
+
+        ``written`` is the whole option, if the path is only a part of it.
+        """
+        base = Path() if (written or path) in self.typed else self.folder
         return (base / path.expanduser()).resolve()
 
 

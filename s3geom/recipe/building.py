@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -137,7 +137,8 @@ class _Builder:
                 raise InputError(f"the plugin class {cls.__name__} must define {lacking}.")
             if "seed" in cls.model_fields:
                 options.setdefault("seed", self.settings.seed)
-            return _validate(cls, options, self.document.origin(*keys))
+            origin = replace(self.document.origin(*keys), execute=self.registry.execute)
+            return _validate(cls, options, origin)
 
 
 def _validate(cls: type[Model], data: Mapping[str, Any], origin: Origin) -> Model:

@@ -1,6 +1,5 @@
 """A recipe as plain data: its YAML file, with ``--set`` applied."""
 
-import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -104,7 +103,7 @@ def read_document(recipe: str | Path | Mapping[str, Any], overrides: Overrides =
     """Read a file, a shipped recipe's name or a mapping."""
     if isinstance(recipe, Mapping):
         check_limits(recipe, "the recipe")
-        document = Document(copy.deepcopy(dict(recipe)))
+        document = Document(dict(recipe))  # no deep copy, since an option may be a whole model
     else:
         file = _find(str(recipe))
         if file.stat().st_size > MOST_CHARACTERS:

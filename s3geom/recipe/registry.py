@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import pluggy
@@ -44,6 +45,7 @@ class Registry:
         self.problems: list[str] = []
         self.local_modules: list[str] = []
         """The modules that workers cannot be expected to have."""
+        self._executed: dict[Path, ModuleType] = {}
 
     @classmethod
     def discover(cls, files: Iterable[Path] = (), objects: Iterable[object] = ()) -> "Registry":
@@ -59,9 +61,7 @@ class Registry:
         plugin_files.forget_other_folders(files)
         for file in files:
             try:
-                module, names = plugin_files.execute(file)
-                registry.local_modules += names
-                registry.add(module, f"file {file}")
+                registry.add(registry.execute(file), f"file {file}")
             except (Exception, SystemExit) as error:
                 raise InputError(f"plugins: {file} failed to load: {explain(error)}") from error
         for plugin in objects:
@@ -74,6 +74,13 @@ class Registry:
             if len(claims) > 1
         ]
         return registry
+
+    def execute(self, file: Path) -> ModuleType:
+        """One of the recipe's own files as a module. It runs once, however often it is named."""
+        if file not in self._executed:
+            self._executed[file], names = plugin_files.execute(file)
+            self.local_modules += names
+        return self._executed[file]
 
     def add(self, plugin: object, package: str) -> None:
         """Take in an object with hooks, a module of classes, or one class."""

@@ -13,6 +13,7 @@ from s3geom_plugins.upstreams.huggingface.upstreams import (
     WavLMPlus,
 )
 from s3geom_plugins.upstreams.logmel import LogMel
+from s3geom_plugins.upstreams.module.upstream import Module
 from s3geom_plugins.upstreams.s3prl.upstream import S3prl
 
 
@@ -30,5 +31,6 @@ def s3geom_upstreams() -> dict[str, type[s3geom.Upstream]]:
         "logmel": LogMel,
         "huggingface": HuggingFace,
         "s3prl": S3prl,
+        "module": Module,
         "features": Features,
     }

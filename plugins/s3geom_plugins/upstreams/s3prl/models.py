@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 
 import s3geom
+from s3geom_plugins.upstreams.common.frame_counts import hop_and_window
 from s3geom_plugins.upstreams.common.library_imports import s3prl_module
 from s3geom_plugins.upstreams.s3prl import safe_loading
 from s3geom_plugins.upstreams.s3prl.names import Entry
@@ -79,23 +79,12 @@ def encoder(
 
 
 def measure_framing(count: Callable[[int], int]) -> tuple[int, float]:
-    """The hop and the first frame's centre, from the lengths at which one more frame appears.
-
-    Frame ``i`` appears with sample ``window + i * hop``, where ``window`` is what a frame covers
-    less the padding at both ends. If the two paddings are equal, its middle is the first centre.
-    """
-
-    def next_frame(samples: int) -> int:
-        """The least length above ``samples`` that gives more frames."""
-        lengths = range(samples, samples + _LONGEST_HOP)
-        return samples + bisect_right(lengths, count(samples), key=count)
-
-    first = next_frame(_START)
-    hop = next_frame(first) - first
-    window = first - (count(first) - 1) * hop
-    if any(count(n) != (n - window) // hop + 1 for n in (_START, first + hop, _CHECK)):
+    """The hop and the first frame's centre, if the model pads both ends alike."""
+    measured = hop_and_window(count, _START, _CHECK, _LONGEST_HOP)
+    if measured is None:
         raise s3geom.InputError(
             "this model's frame count does not grow by one at even steps, so its frame times "
             "cannot be measured. Set hop and first_centre, in samples at 16 kHz."
         )
+    hop, window = measured
     return hop, (window - 1) / 2

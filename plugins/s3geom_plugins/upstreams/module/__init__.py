@@ -1,0 +1,1 @@
+"""The upstream that reads any torch module."""
