@@ -58,6 +58,8 @@ if TYPE_CHECKING:
     from s3geom.data.audio import AudioInfo as AudioInfo
     from s3geom.data.audio import audio_info as audio_info
     from s3geom.data.audio import read_audio as read_audio
+    from s3geom.extraction import Points as Points
+    from s3geom.extraction import extract as extract
     from s3geom.numerics.framing import Framing as Framing
     from s3geom.numerics.geometry import Spectrum as Spectrum
     from s3geom.numerics.geometry import crv as crv
@@ -109,6 +111,7 @@ _EXPORTS = {
     "contract.python_objects": ["PythonObject"],
     "report.results": ["Results"],
     "study": ["run"],
+    "extraction": ["Points", "extract"],
     "base.tables": ["Row", "Table", "read_table"],
     "base.text": ["read_lines", "read_text"],
     "contract.upstream": ["Encoder", "Kind", "Shape", "Upstream", "Weights"],

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from s3geom.base.errors import InputError
 
@@ -41,3 +41,14 @@ def _visible(names: list[str]) -> list[str]:
 
 def _refuse(error: OSError) -> None:
     raise InputError(f"cannot list {error.filename}: {error.strerror}. Check the path.") from error
+
+
+def file_for(folder: Path, name: str, suffix: str = "") -> Path:
+    """Where something of this name is written. Slashes in the name make subfolders.
+
+    Raises ``InputError`` if that would be hidden, or would lie outside the folder.
+    """
+    parts = name.split("/")
+    if any(not p or p.startswith(".") or "\0" in p or PureWindowsPath(p).name != p for p in parts):
+        raise InputError(f"{name!r} cannot name a visible file inside {folder}. Rename it.")
+    return folder / f"{name}{suffix}"

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from s3geom.base.version import VERSION
-from s3geom.cli import align, cache, check, init, new_plugin, plugins, report, run
+from s3geom.cli import align, cache, check, export, init, new_plugin, plugins, report, run
 from s3geom.cli.common import Debug, plain_errors
 
 app = typer.Typer(
@@ -45,6 +45,7 @@ for command in (
     init.init,
     new_plugin.new_plugin,
     align.align,
+    export.export,
     cache.cache,
 ):
     app.command()(plain_errors()(command))

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from gzip import open as open_gzip
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from praatio.utilities import textgrid_io
 
 from s3geom.base.errors import InputError, some
+from s3geom.base.folders import file_for
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.labels import Interval
 from s3geom.data.annotations import steps
@@ -46,13 +47,7 @@ def write_textgrids(
 
 def textgrid_path(folder: Path, utterance: Utterance) -> Path:
     """Where an utterance's TextGrid goes. Slashes in its id make subfolders."""
-    parts = utterance.id.split("/")
-    if any(not p or p.startswith(".") or "\0" in p or PureWindowsPath(p).name != p for p in parts):
-        raise InputError(
-            f"the utterance id {utterance.id!r} cannot name a visible file inside {folder}. "
-            "Rename it, or export a CTM."
-        )
-    return folder / f"{utterance.id}.TextGrid"
+    return file_for(folder, utterance.id, ".TextGrid")
 
 
 def refuse_existing(paths: Iterable[Path]) -> None:

@@ -28,9 +28,12 @@ def encode_shard(
     part: Dataset,
     requests: Requests,
     advance: Callable[[float], None] = lambda seconds: None,
+    *,
+    save: Callable[[Sequence[Utterance], list[list[torch.Tensor]]], None] | None = None,
 ) -> str:
     """Run the model on a shard, and store what each layer's request names. Gives the device.
 
+    ``save`` is also given each batch's utterances and their layers.
     Running out of memory halves the batch, for this shard and the model's later ones.
     """
     model = models.load(job, device)
@@ -40,7 +43,8 @@ def encode_shard(
         batch = range(0)
         try:
             with ExitStack() as stack:
-                writers: dict[int, list[LayerWriter]] = {layer: [] for layer, _ in requests}
+                layers = store.widths if save else [layer for layer, _ in requests]
+                writers: dict[int, list[LayerWriter]] = {layer: [] for layer in layers}
                 for target, request in requests.items():
                     writing = writing_layer(store, shard, part, target, request, model.device)
                     writers[target[0]].append(stack.enter_context(writing))
@@ -49,6 +53,8 @@ def encode_shard(
                     utterances = part.utterances[batch.start : batch.stop]
                     outputs = model.encode(utterances, waveforms, store.signature["widths"])
                     _add(outputs, writers, store, part, batch)
+                    if save:
+                        save(utterances, outputs)
                     del outputs  # or two batches would be in memory together
                     advance(part.seconds[batch].sum())
                 model.require_unchanged()

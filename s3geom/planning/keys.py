@@ -25,6 +25,7 @@ NOT_COMPUTING = [
     for name in (
         *("__main__", "cli", "study", "merge", "testing", "report", "results", "recipe"),
         *("engine.cluster", "engine.worker", "engine.placement", "engine.provenance"),
+        *("extraction", "exporting", "engine.retrieval", "engine.npy_files"),
         *("planning.forecast", "storage.downloads", "storage.housekeeping"),
     )
 ]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import PositiveFloat, field_validator
+from pydantic import PositiveFloat, field_validator, model_validator
 
 import s3geom
-from s3geom_plugins.upstreams.common.checkpoints import read_tensors, unreadable
+from s3geom_plugins.upstreams.common.checkpoints import read_json, read_tensors, unreadable
 
 if TYPE_CHECKING:
     import torch
@@ -24,8 +24,8 @@ class Features(s3geom.Upstream):
     """Precomputed frames: .npy, .pt or .safetensors files per utterance, or per layer of each."""
 
     root: Path
-    """The folder that holds the files."""
-    frame_rate: PositiveFloat | list[PositiveFloat]
+    """The folder that holds the files. One that `s3geom export` wrote needs no other option."""
+    frame_rate: PositiveFloat | list[PositiveFloat] | None = None
     """Frames per second: one number, or a list with one for each layer from layer 0 on."""
     pattern: str = "{utterance}"
     """A file's path under root, such as layer{layer}/{speaker}/{utterance}. No suffix is needed."""
@@ -46,6 +46,19 @@ class Features(s3geom.Upstream):
         if "}{" in pattern:
             raise ValueError(f"'{pattern}' is ambiguous: it needs text between its fields.")
         return Path(pattern).as_posix()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_defaults_from_export(cls, data: Any, validate: Any) -> Self:
+        """An export records its own options. Those that the recipe gives come first."""
+        features = validate(data)
+        record = features.root / "s3geom-export.json"
+        is_by_layer = "{layer}" in features.pattern or "pattern" not in features.model_fields_set
+        if isinstance(data, dict) and record.is_file() and is_by_layer:
+            features = validate({**read_json(record).get("features", {}), **data})
+        if features.frame_rate is None and features.root.exists():
+            raise ValueError("'frame_rate' is required.")
+        return features
 
     def resolved_kind(self) -> s3geom.Kind:
         if self.baseline:
