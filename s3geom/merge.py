@@ -158,7 +158,7 @@ def _union(what: str, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
                 elif about.get(part) is not None and about[part] != known[part]:
                     raise InputError(
                         f"the {what} '{name}' of run {number} is not the one that an earlier run "
-                        "calls by that name: its options, files or seed differ. Rename it "
+                        "calls by that name: its options, files or seeds differ. Rename it "
                         "in one recipe and run that again, or use --compare."
                     )
     return union
@@ -166,7 +166,8 @@ def _union(what: str, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def _metrics(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Each metric has the latest run's scale, of those that give the most of it."""
-    seeds = {part["seed"] for run in records for part in run.get("merged", [run])}
+    parts = [part for run in records for part in run.get("merged", [run])]
+    seeds = {tuple(part["recipe"].get("seeds") or [part["seed"]]) for part in parts}
     sections = [run["metrics"] for run in records]
     union = _union("metric", _with_current_keys(sections) if len(seeds) == 1 else sections)
     latest_first = sorted(records, key=lambda run: run["created"], reverse=True)

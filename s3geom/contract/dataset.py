@@ -38,7 +38,7 @@ class Dataset:
     min_frames: int = 10
     """A class with fewer speech frames has no centroid."""
     seed: int = 0
-    """The recipe's seed, for every random choice that a metric makes."""
+    """For every random choice that a metric makes: the recipe's seed, or each of its ``seeds``."""
     used: set[str] = field(default_factory=set)
     """The labels that were read: a cached value must depend on these, and need not on others."""
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)

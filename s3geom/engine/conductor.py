@@ -44,6 +44,9 @@ class Conductor:
         self.devices: set[str] = set()
         self._budget = plan.recipe.settings.storage.cache_gb * 1e9
         self._unplanned = Request()  # the sums that metrics have asked for without declaring them
+        self.repeats = [Conductor(repeat, runner, device) for repeat in plan.repeats]
+        for repeat in self.repeats:
+            repeat.timings, repeat.devices = self.timings, self.devices
 
     def run(self) -> None:
         jobs = [self.plan.jobs[name] for name in self.plan.recipe.selected]
@@ -51,15 +54,17 @@ class Conductor:
             if job.status == "ok" and job.layers and not job.upstream.shape():
                 self._describe(job)
         require_disk(self.plan, forecast(self.plan))
-        for metric in self.plan.recipe.metrics.values():
-            for name in metric.resolved_needs().upstreams:  # whose keys are part of its values'
-                self._identify(self.plan.jobs[name])
-        for job in jobs:
-            store = self._describe(job)
-            if store:
-                self.workloads[job.name] = workload = find_workload(self.plan, job, store)
-                if workload.pending:
-                    self._complete(job, store, workload)
+        for name in self.plan.recipe.selected:
+            # Every seed has its turn while the upstream's frames are still on the disk.
+            worked = [each._complete(each.plan.jobs[name]) for each in (self, *self.repeats)]
+            if any(worked):
+                pin(self.cache, {job.key for job in self._compared()})
+                prune_frames(self.cache, self._budget)
+
+    def _compared(self) -> list[Job]:
+        """The upstreams that metrics compare with."""
+        needs = [measure.metric.resolved_needs() for measure in self.plan.measures.values()]
+        return [self.plan.jobs[name] for need in needs for name in need.upstreams]
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
@@ -102,10 +107,17 @@ class Conductor:
             return None
         return outcome
 
-    def _complete(self, job: Job, store: Store, workload: Workload) -> None:
-        needs = [measure.metric.resolved_needs() for measure in self.plan.measures.values()]
-        others = {self.plan.jobs[name].key for need in needs for name in need.upstreams}
-        pin(self.cache, {job.key, *others})
+    def _complete(self, job: Job) -> bool:
+        """Find or compute the upstream's values. Says whether any had to be computed."""
+        for other in self._compared():  # whose keys are part of the values' keys
+            self._identify(other)
+        store = self._describe(job)
+        if not store:
+            return False
+        self.workloads[job.name] = workload = find_workload(self.plan, job, store)
+        if not workload.pending:
+            return False
+        pin(self.cache, {each.key for each in (job, *self._compared())})
         try:
             self._encode_and_measure(job, store, workload)
         except InputError:
@@ -113,8 +125,7 @@ class Conductor:
         except S3geomError as error:
             self.context.progress.say(job.give_up(error), "yellow")
             workload.fail(list(workload.pending), job.message)
-        pin(self.cache, others)
-        prune_frames(self.cache, self._budget)
+        return True
 
     def _encode_and_measure(self, job: Job, store: Store, workload: Workload) -> None:
         """Encode and measure, and do so again whenever a metric finds that an entry is lacking."""
@@ -225,7 +236,8 @@ class Conductor:
         dataset = self.runner.share(self.plan.dataset)
         tasks = {k: (job.name, k, stores, dataset, self.device, m) for k, m in layers.items()}
         title = f"{job.name}: measuring"
-        self.context.progress.say(f"{title} {len(tasks)} layer{'s' * (len(tasks) != 1)}")
+        seed = f" with seed {self.plan.recipe.seed}" if self.plan.recipe.settings.seeds else ""
+        self.context.progress.say(f"{title} {len(tasks)} layer{'s' * (len(tasks) != 1)}{seed}")
         with (
             self._timed(f"measure {job.name}"),
             self.context.progress.bar(title, len(tasks)) as advance,

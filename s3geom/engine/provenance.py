@@ -1,6 +1,7 @@
 """From a finished plan to its results: the table, the arrays and run.json."""
 
 import platform
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -12,37 +13,41 @@ import pandas as pd
 
 from s3geom.base.digests import digest
 from s3geom.base.version import VERSION
-from s3geom.contract.metric import Metric, scale_of
+from s3geom.contract.metric import Metric, Result, scale_of
 from s3geom.contract.option_trees import leaves
 from s3geom.contract.track import Track
 from s3geom.engine.conductor import Conductor
+from s3geom.planning.job import Job
 from s3geom.planning.plan import Measure, Plan
 from s3geom.planning.workload import Workload
 from s3geom.report.results import Results
-from s3geom.results.record import COLUMNS, NUMBERS
+from s3geom.results.record import KEY, NUMBERS
+from s3geom.results.replicate_file import Key
+from s3geom.results.seeds import mean_result
 
 _LIBRARIES = "torch torchaudio transformers s3prl numpy scipy scikit-learn pocketsphinx soundfile"
 
 
 def collect(conductor: Conductor) -> Results:
     plan = conductor.plan
-    rows, details, arrays, replicates = [], [], {}, {}
-    order = {name: place for place, name in enumerate(plan.measures)}
-    for upstream, workload in conductor.workloads.items():
-        for layer, metric in sorted(workload.results, key=lambda key: (key[0], order[key[1]])):
-            result = workload.results[layer, metric]
-            place = {"upstream": upstream, "layer": layer, "metric": metric}
-            if metric in plan.recipe.metrics:
-                numbers = {name: getattr(result, name) for name in NUMBERS}
-                rows.append(place | numbers | {"status": " ".join(result.status)})
-            said = {"message": result.message, "finding": result.finding, "details": result.details}
-            if any(said.values()):
-                details.append(place | said)
-            if result.arrays:
-                arrays[upstream, layer, metric] = dict(result.arrays)
-            if result.replicates:
-                replicates[upstream, layer, metric] = [result.replicates]
     settings = plan.recipe.settings
+    rows, seed_rows, details, arrays, replicates = [], [], [], {}, {}
+    scales = {name: scale_of(measure.metric) for name, measure in plan.measures.items()}
+    for key in _keys(conductor):
+        place, metric = dict(zip(KEY, key, strict=True)), key[2]
+        by_seed = _by_seed(conductor, *key)
+        result = mean_result(by_seed, scales[metric])
+        if metric in plan.recipe.metrics:
+            rows.append(place | _cells(result))
+            seed_rows += [place | _cells(each) | {"seed": seed} for seed, each in by_seed.items()]
+        said = {"message": result.message, "finding": result.finding, "details": result.details}
+        if any(said.values()):
+            details.append(place | said)
+        if result.arrays:
+            arrays[key] = dict(result.arrays)
+        found = [each.replicates for each in by_seed.values() if each.replicates]
+        if len(found) == len(by_seed):
+            replicates[key] = found
     run = {
         "s3geom": VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -62,7 +67,44 @@ def collect(conductor: Conductor) -> Results:
         "correlations": settings.correlations,
         "details": details,
     }
-    return Results(pd.DataFrame(rows, columns=list(COLUMNS)), run, arrays, replicates)
+    seeds = pd.DataFrame(seed_rows) if settings.seeds else None
+    return Results(pd.DataFrame(rows), run, arrays, replicates, seeds)
+
+
+def _keys(conductor: Conductor) -> Iterator[Key]:
+    """Of all results, in the order of the table."""
+    order = {name: place for place, name in enumerate(conductor.plan.measures)}
+    for upstream, workload in conductor.workloads.items():
+        for layer, metric in sorted(workload.results, key=lambda key: (key[0], order[key[1]])):
+            yield upstream, layer, metric
+
+
+def _by_seed(conductor: Conductor, upstream: str, layer: int, metric: str) -> dict[int, Result]:
+    """A seed whose model could not be loaded has failed."""
+    results = {}
+    for each in (conductor, *conductor.repeats):
+        if metric in each.plan.measures:
+            found = each.workloads.get(upstream, Workload()).results.get((layer, metric))
+            failure = Result(None, status=["failed"], message=each.plan.jobs[upstream].message)
+            results[each.plan.recipe.seed] = found or failure
+    return results
+
+
+def _cells(result: Result) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in NUMBERS} | {"status": " ".join(result.status)}
+
+
+def _joint_key(keys: Iterable[str]) -> str | None:
+    """The key that all seeds share, or else a digest of theirs."""
+    distinct = list(dict.fromkeys(keys))
+    if not all(distinct):
+        return None
+    return distinct[0] if len(distinct) == 1 else digest(distinct)
+
+
+def _joint_source(jobs: Iterable[Job], key: str) -> str:
+    """Each different entry that the seeds' weights have under this key."""
+    return "; ".join(dict.fromkeys(str(job.weights.source.get(key, "")) for job in jobs))
 
 
 def _versions() -> dict[str, str]:
@@ -113,7 +155,8 @@ def _classes_digest(track: Track) -> str:
 
 
 def _upstream(plan: Plan, name: str, workload: Workload) -> dict[str, Any]:
-    job = plan.jobs[name]
+    jobs = [each.jobs[name] for each in (plan, *plan.repeats)]
+    job = min(jobs, key=lambda each: each.status == "ok")
     counts = (
         result.details["frames"]["all"]
         for (_, metric), result in workload.results.items()
@@ -125,9 +168,9 @@ def _upstream(plan: Plan, name: str, workload: Workload) -> dict[str, Any]:
         "status": job.status,
         "message": job.message,
         "note": job.weights.note,
-        "source": {key: str(value) for key, value in job.weights.source.items()},
-        "key": job.definition or None,
-        "cache_key": job.key or None,
+        "source": {key: _joint_source(jobs, key) for key in job.weights.source},
+        "key": _joint_key(each.definition for each in jobs),
+        "cache_key": _joint_key(each.key for each in jobs),
         "layers": sorted({layer for layer, _ in workload.results}),
         "layer_count": job.layer_count,
         "frames": next(counts, None),
@@ -137,15 +180,18 @@ def _upstream(plan: Plan, name: str, workload: Workload) -> dict[str, Any]:
 
 def _metric(plan: Plan, name: str) -> dict[str, Any]:
     measure, options = plan.measures[name], plan.recipe.entry("metrics", name)
+    later = {repeat.recipe.seed: repeat.measures[name] for repeat in plan.repeats}
+    measures = [measure, *later.values()]
     return {
         "use": options.pop("use"),
         "title": _title(name, measure),
         "scale": asdict(scale_of(measure.metric)),
         "options": options,
         "at_default": _options_at_default(measure.metric),
-        "key": measure.definition or None,
-        "cache_key": measure.key or None,
+        "key": _joint_key(each.definition for each in measures),
+        "cache_key": _joint_key(each.key for each in measures),
         "checked": measure.checked,
+        "checked_later": {seed: each.checked for seed, each in later.items()},
     }
 
 

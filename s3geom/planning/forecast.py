@@ -33,14 +33,30 @@ def forecast(plan: Plan) -> dict[str, Forecast]:
     """For each upstream that has been loaded before or that declares its shape."""
     found = {}
     for name in plan.recipe.selected:
-        job = plan.jobs[name]
-        result = _forecast(plan, job) if job.status == "ok" or plan.context.dry else None
-        if result:
-            found[name] = result
+        plans = [plan, *plan.repeats]
+        by_seed = list(filter(None, (_forecast(each, each.jobs[name]) for each in plans)))
+        if by_seed:
+            is_shared = all(each.jobs[name] is plan.jobs[name] for each in plans)
+            found[name] = _over_seeds(by_seed, is_shared)
     return found
 
 
+def _over_seeds(by_seed: list[Forecast], is_shared: bool) -> Forecast:
+    """Every seed has values to compute, but a model that they share is encoded once."""
+    encodings = [max(by_seed, key=lambda each: each.seconds)] if is_shared else by_seed
+    return Forecast(
+        by_seed[0].layers,
+        sum(each.values for each in by_seed),
+        sum(each.seconds for each in encodings),
+        sum(each.statistics for each in encodings),
+        max(each.frames for each in by_seed),
+        max(each.memory for each in by_seed),
+    )
+
+
 def _forecast(plan: Plan, job: Job) -> Forecast | None:
+    if job.status != "ok" and not plan.context.dry:
+        return None
     store = known_store(plan, job)
     if store is None:
         shape = job.upstream.shape()

@@ -1,12 +1,12 @@
 """All that is settled before a model loads: weights, data, splits, shards and cache keys."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from s3geom.base.digests import digest, plain
-from s3geom.base.errors import InputError, errors_about, explain
+from s3geom.base.errors import InputError, errors_about, explain, some
 from s3geom.contract.context import Context
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.dataset import UTTERANCE, Dataset
@@ -53,6 +53,8 @@ class Plan:
     """The recipe's metrics, then the host's record of each label's centroids."""
     cheap: Request
     """What is kept of every layer that is encoded, whether or not a metric asks for it."""
+    repeats: list["Plan"] = field(default_factory=list)
+    """A plan for each of the recipe's later ``seeds``, on the same data and trained models."""
 
 
 def make_plan(recipe: Recipe, context: Context) -> Plan:
@@ -62,8 +64,7 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
         selection = read_corpus(recipe.corpus, context, recipe.labels.values())
     keys = Keys(context)
     for job in jobs.values():
-        if job.status == "ok":
-            _set_keys(job, keys, context)
+        _set_keys(job, keys, context)
     settings = recipe.settings
     dataset = read_dataset(
         recipe.labels,
@@ -74,6 +75,7 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
         max_hours=settings.storage.max_hours,
         seed=settings.seed,
     )
+    dataset.seed = recipe.seed  # only now, since all seeds must share the stored frames
     if selection.left_out:
         count = len(selection.left_out)
         context.progress.say(f"Left out {count} utterances: {selection.summary()}", "yellow")
@@ -92,18 +94,41 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
     crossings = frozenset((label,) for label in small)
     cheap = Request(moments=True, crossings=crossings, tokens=frozenset(dataset.with_mask([])))
     shards = _shards(dataset, selection.with_audio, settings.storage.shard_seconds)
-    return Plan(recipe, context, selection, dataset, shards, jobs, measures, cheap)
+    plan = Plan(recipe, context, selection, dataset, shards, jobs, measures, cheap)
+    plan.repeats = [_repeated(plan, repeat, keys) for repeat in recipe.repeats]
+    if plan.repeats:
+        context.notes.append(
+            f"Values are means over the seeds {some(settings.seeds or (), 20)}, and intervals "
+            f"include their spread. Curves, matrices and maps are those of seed {recipe.seed}."
+        )
+    return plan
+
+
+def _repeated(plan: Plan, recipe: Recipe, keys: Keys) -> Plan:
+    """The plan for a later seed. Only the upstreams that the seed changes get new jobs."""
+    changed = {n: u for n, u in recipe.upstreams.items() if u is not plan.recipe.upstreams[n]}
+    with fetching(replace(recipe, upstreams=changed), plan.context) as jobs:
+        dataset = replace(plan.dataset, seed=recipe.seed, used=set())
+    for job in jobs.values():
+        _set_keys(job, keys, plan.context)
+    with errors_about(f"seed {recipe.seed}"):
+        measures = {
+            name: _check(name, metric, dataset, plan.selection, keys)
+            for name, metric in recipe.metrics.items()
+        }
+    return replace(plan, recipe=recipe, dataset=dataset, jobs=plan.jobs | jobs, measures=measures)
 
 
 def _set_keys(job: Job, keys: Keys, context: Context) -> None:
+    if job.status != "ok":
+        return
     state = keys.upstream(job)
     job.declared, job.inputs = state.keys(), state.inputs
     if not job.names_weights:
         job.guess_output(context.cache)
-    if context.dry and job.output:
-        context.notes.append(
-            f"{job.name} names no weights, so a run loads it, and starts again if it has changed."
-        )
+    note = f"{job.name} names no weights, so a run loads it, and starts again if it has changed."
+    if context.dry and job.output and note not in context.notes:
+        context.notes.append(note)
 
 
 def _check(

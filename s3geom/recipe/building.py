@@ -43,12 +43,20 @@ class Recipe:
     """The upstreams to measure."""
     sweeps: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each member of a sweep, the sweep's ``name`` and the member's ``step``."""
+    seed: int = 0
+    """That of its metrics and untrained models: the first of ``seeds``, or else ``seed``."""
+    repeats: list["Recipe"] = field(default_factory=list)
+    """The recipe with each of the later ``seeds``. They share all that a seed does not change."""
 
     def entry(self, section: str, name: str) -> dict[str, Any]:
         """A plugin's name and all its options, as JSON."""
         written = self.sweeps.get(name, {}).get("name", name) if section == "upstreams" else name
         use = getattr(self.settings, section)[written].get("use", written)
-        return {"use": use, **_dumped(getattr(self, section)[name])}
+        options = _dumped(getattr(self, section)[name])
+        for repeat in self.repeats:
+            if _dumped(getattr(repeat, section)[name]).get("seed") != options.get("seed"):
+                options.pop("seed", None)  # it comes from `seeds`
+        return {"use": use, **options}
 
     def resolved(self) -> dict[str, Any]:
         """The recipe with every default filled in, as JSON."""
@@ -96,7 +104,7 @@ def build_recipe(
         elif not (settings.upstreams and settings.metrics):
             raise InputError("a recipe needs at least one entry under `upstreams` and `metrics`.")
         registry = Registry.discover(settings.plugins, plugins)
-        builder = _Builder(document, settings, registry)
+        builder = _Builder(document, settings, registry, settings.seed)
         if "use" not in settings.corpus:
             known = ", ".join(sorted(registry.claims["corpus"]))
             raise InputError(f"corpus: add `use`, one of {known}.")
@@ -106,9 +114,15 @@ def build_recipe(
             registry,
             builder.build("corpus", settings.corpus, "corpus"),
             {n: builder.build("label source", e, "labels", n) for n, e in settings.labels.items()},
-            {n: builder.build("metric", e, "metrics", n) for n, e in settings.metrics.items()},
+            builder.metrics(),
+            seed=settings.seed,
         )
-        _add_upstreams(recipe, builder, [only] if isinstance(only, str) else only)
+        only = [only] if isinstance(only, str) else only
+        _add_upstreams(recipe, builder, only)
+        if settings.seeds:
+            builders = [replace(builder, seed=seed) for seed in settings.seeds]
+            recipe, *repeats = (_reseeded(recipe, each, only) for each in builders)
+            recipe.repeats = repeats
         _check_labels(recipe)
         _check_names(recipe)
         _check_paths(recipe)
@@ -123,6 +137,11 @@ class _Builder:
     document: Document
     settings: Settings
     registry: Registry
+    seed: int
+
+    def metrics(self) -> dict[str, Metric]:
+        entries = self.settings.metrics.items()
+        return {name: self.build("metric", entry, "metrics", name) for name, entry in entries}
 
     def split(self, kind: str, entry: Mapping[str, Any], name: str) -> tuple[Any, dict[str, Any]]:
         """An entry's plugin class, and its options."""
@@ -136,7 +155,7 @@ class _Builder:
                 lacking = ", ".join(sorted(cls.__abstractmethods__))
                 raise InputError(f"the plugin class {cls.__name__} must define {lacking}.")
             if "seed" in cls.model_fields:
-                options.setdefault("seed", self.settings.seed)
+                options.setdefault("seed", self.seed)
             origin = replace(self.document.origin(*keys), execute=self.registry.execute)
             return _validate(cls, options, origin)
 
@@ -194,6 +213,17 @@ def _add_upstreams(recipe: Recipe, builder: _Builder, only: Sequence[str]) -> No
                 raise InputError(f"metrics.{name}: {unknown_name('upstream', other, built)}")
             wanted.add(other)
     recipe.upstreams = {name: upstream for name, upstream in built.items() if name in wanted}
+
+
+def _reseeded(recipe: Recipe, builder: _Builder, only: Sequence[str]) -> Recipe:
+    """The recipe with its metrics, and the upstreams that are drawn at random, built again."""
+    repeat = replace(recipe, metrics=builder.metrics(), seed=builder.seed)
+    _add_upstreams(repeat, builder, only)
+    for name, upstream in recipe.upstreams.items():
+        is_unchanged = vars(upstream).get("seed") == vars(repeat.upstreams[name]).get("seed")
+        if is_unchanged or upstream.resolved_kind() == "trained":
+            repeat.upstreams[name] = upstream
+    return repeat
 
 
 def _check_labels(recipe: Recipe) -> None:

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from s3geom.contract.options import Options
 from s3geom.recipe.figure_settings import FigureSettings
@@ -17,6 +24,7 @@ def _entry(value: Any) -> Any:
 
 
 Entry = Annotated[dict[str, Any], BeforeValidator(_entry)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class CentroidSettings(Options):
@@ -63,4 +71,12 @@ class Settings(Options):
     centroids: CentroidSettings = Field(default_factory=CentroidSettings)
     storage: Storage = Field(default_factory=Storage)
     cluster: Cluster | None = None
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: Seed = 0
+    seeds: list[Seed] | None = Field(None, min_length=1)
+
+    @field_validator("seeds")
+    @classmethod
+    def _refuse_repeats(cls, seeds: list[int] | None) -> list[int] | None:
+        if seeds and len(set(seeds)) < len(seeds):
+            raise ValueError(f"{seeds} has a seed twice, which would hide the spread. Remove one.")
+        return seeds

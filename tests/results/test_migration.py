@@ -64,6 +64,18 @@ def test_format_2_opens_with_its_scales_statuses_and_findings(tmp_path):
     assert "lag (logmel_12 layer 0): Stops are found early." in page
 
 
+def test_format_3_opens_with_its_replicates_and_seeds_and_merges_with_format_1(tmp_path):
+    results = Results.load(DATA / "results-format-3")
+    places = ("logmel_12", 0), ("logmel_8", 0)
+    found = results.difference("speaker_id", *places)
+    assert [found.value, found.low, found.units] == pytest.approx([0.1126182, 0.0779741, 40])
+    assert results.seeds["seed"].tolist() == 4 * [0, 1, 2]
+    results.save(tmp_path)
+    assert Results.load(tmp_path).run == results.run
+    merged = merge([Results.load(FORMAT_1), results])
+    assert merged.difference("speaker_id", *places) == found
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_formats_1_and_2_merge_with_the_scales_of_format_2(order, tmp_path):
     old, new = Results.load(FORMAT_1), Results.load(FORMAT_2)
