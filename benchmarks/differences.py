@@ -12,13 +12,15 @@ from scipy.special import expit
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 sys.path.append(str(Path(__file__).resolve().parent))
 
+from abx_corpora import Tokens
 from intervals import corpus, print_row
 from metric_layers import measure
 
-from s3geom import Replicates
+from s3geom import Layer, Replicates
 from s3geom.results.differences import Measured, compare
 from s3geom_plugins.metrics.probes.ridge import r2_replicates
 
+UNITS = (8, 20, 40)
 POPULATION = 50_000  # units
 
 
@@ -54,18 +56,36 @@ def r_squared(rng, units, gap):
     return found
 
 
-def crvs(rng, units, gap):
-    """Two layers that see one corpus, each with its own error for a speaker and for a frame."""
-    layer = corpus(rng, units, "Gaussian")
-    store, found = layer._store, []
-    x = store.layers[0]
-    for size in (0.05 + 0.1 * gap, 0.05):
-        voices = np.repeat(rng.normal(0, size, (units, x.shape[1])), len(x) // units, axis=0)
-        store.layers[0] = (x + voices + rng.normal(0, 0.1, x.shape)).astype(np.float32)
-        layer._shared.clear()
-        result = measure(layer, "crv", of="phone", wrt="speaker")
-        found.append(Measured([result.value], [result.replicates]))
-    return found
+def computed(make_layer, metric, **options):
+    """A built-in metric on two layers that see one corpus, each with its own error for a speaker
+    and for a frame."""
+
+    def draw(rng, units, gap):
+        layer, found = make_layer(rng, units), []
+        x = layer._store.layers[0]
+        speakers = np.repeat(layer.dataset.speakers, layer._store.lengths)
+        for size in (1 + gap, 1):
+            voices = rng.normal(0, 0.1 * size, (speakers.max() + 1, x.shape[1]))
+            errors = voices[speakers] + rng.normal(0, 0.2 * size, x.shape)
+            layer._store.layers[0] = (x + errors).astype(np.float32)
+            own = Layer("toy", 0, {"toy": layer._store}, layer.dataset, "cpu")
+            result = measure(own, metric, **options)
+            found.append(Measured([result.value], [result.replicates]))
+        return found
+
+    return draw
+
+
+def gaussian_voices(rng, speakers):
+    return corpus(rng, speakers, "Gaussian")
+
+
+def twice_the_voices(rng, test_speakers):
+    return gaussian_voices(rng, 2 * test_speakers)
+
+
+def tokens(rng, speakers):
+    return Tokens(rng.integers(2**31), speakers, 60, width=8, noise=1.5, spread=0.4).layer(0)
 
 
 def seeded(count, spread):
@@ -80,11 +100,17 @@ def seeded(count, spread):
     return draw
 
 
+SLOW_CASES = {
+    "fitted probes": computed(twice_the_voices, "probe", label="phone", split="across_speaker"),
+    "Ph\\Spk": computed(gaussian_voices, "crv", of="phone", wrt="speaker"),
+    "Spk\\Spk": computed(gaussian_voices, "crv", of="speaker", wrt="speaker"),
+    "ABX": computed(tokens, "abx", label="phone", span="phone", speaker="across"),
+}
 CASES = {
     "accuracy near 0.8": steady,
     "accuracy near 0.99": near_ceiling,
     "R²": r_squared,
-    "Ph\\Spk": crvs,
+    **SLOW_CASES,
     "2 seeds": seeded(2, 0.1),
     "3 seeds": seeded(3, 0.1),
     "5 seeds": seeded(5, 0.1),
@@ -104,7 +130,7 @@ def differences(case, units, gap, studies):
 def coverage(case, units, studies):
     """The share of intervals that hold the true difference.
 
-    That is the population's or, for CRV and for seeds, the mean over such studies.
+    That is the population's or, for the other cases, the mean over such studies.
     """
     values, low, high, _ = differences(case, units, 1, studies)
     if CASES[case] in (steady, near_ceiling, r_squared):
@@ -130,19 +156,16 @@ def false_claims(units, layers, studies):
 
 
 def main(studies=1000):
-    print_row("units", *CASES)
-    print_row(*["---"] * (len(CASES) + 1))
-    for units in (8, 20, 40):
-        cells = []
-        for case in CASES:
-            count = studies // 4 if CASES[case] is crvs else studies
-            shares = coverage(case, units, count), false_alarms(case, units, count)
-            cells.append("{:.0%} ({:.0%})".format(*shares))
-        print_row(units, *cells)
+    print_row("case", *(f"{units} units" for units in UNITS))
+    print_row(*["---"] * (len(UNITS) + 1))
+    for case in CASES:
+        count = studies // 5 if case in SLOW_CASES else studies
+        shares = ((coverage(case, n, count), false_alarms(case, n, count)) for n in UNITS)
+        print_row(case, *("{:.0%} ({:.0%})".format(*each) for each in shares))
     print()
     print_row("units", "13 layers", "89 layers")
     print_row(*["---"] * 3)
-    for units in (8, 20, 40):
+    for units in UNITS:
         shares = (false_claims(units, layers, studies // 2) for layers in (13, 89))
         print_row(units, *("{:.0%} ({:.0%})".format(*each) for each in shares))
 

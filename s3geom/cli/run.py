@@ -1,4 +1,4 @@
-"""``s3geom run``: a whole study, and a summary of what needs attention."""
+"""``s3geom run``: a whole study, then what needs attention, and a table of the findings."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,6 +39,7 @@ def run(
 ) -> None:
     """Run a recipe and write its results folder."""
     from s3geom import study
+    from s3geom.cli.summary import print_summary
     from s3geom.report import findings
     from s3geom.report.view import View
 
@@ -55,7 +56,9 @@ def run(
         scheduler=scheduler,
     )
     print_lines(_gaps(results))
-    print_lines(findings.stated(View(results, [])))
+    view = View(results, [])
+    print_lines(findings.stated(view))
+    print_summary(view)
     raise typer.Exit(_exit_status(results))
 
 

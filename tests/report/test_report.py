@@ -126,7 +126,7 @@ def test_findings_name_the_best_layer_and_every_problem():
     ]
     assert next(findings.highlights(view)).startswith(
         "Phone accuracy is highest at model layer 2: 0.990 (95% interval 0.980 to 0.995; "
-        "chance 0.100). The others are highest at "
+        "chance 0.100). It has no replicates"
     )
     remarks = " ".join(findings.remarks(view))
     assert "ZH (3)" in remarks

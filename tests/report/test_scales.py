@@ -90,8 +90,9 @@ def test_the_findings_rank_by_the_direction_and_list_a_sentence_once(view):
     sentences = list(findings.highlights(view))
     assert sentences[0] == (
         "lag is lowest at toy layer 1: 0.500 ms (95% interval -1.500 to 2.500; chance 50.0; "
-        "capped). Its interval overlaps that of toy layer 2. By their intervals, 2 of 3 trained "
-        "layers are better than chance, and 1 worse."
+        "capped). It has no replicates to test that by. The metric gives none, or had too few "
+        "speakers or utterances for an interval. It is better than chance at toy layers 1–2, and "
+        "worse than chance at toy layer 0, by its whole interval."
     )
     assert [text for text in sentences if "Stops" in text or "is highest" in text] == [
         "lag (toy layers 1–2): Stops are found early."
@@ -165,6 +166,6 @@ def test_many_different_findings_are_cut_short_but_all_in_the_page():
         said = {"message": "", "finding": f"<b>{layer} units are dead.", "details": {}}
         results.run["details"].append(place | said)
     view = View(results, [])
-    *listed, last = findings.stated(view)
-    assert len(listed) == 5 and "12 different findings" in last
+    (line,) = findings.stated(view)
+    assert "0 units are dead. Other layers' findings (11)" in line
     assert "&lt;b&gt;11 units are dead." in render_page(view)
