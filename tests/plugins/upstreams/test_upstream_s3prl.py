@@ -116,22 +116,19 @@ def test_options_that_cannot_work(options, message):
         S3prl(**options)
 
 
-def test_every_tested_name_has_the_address_that_s3prl_asks_for(monkeypatch):
-    def ask(target, url, refresh):
-        raise LookupError(url)
-
+def test_every_tested_name_has_the_address_that_s3prl_asks_for():
     entries = [e for e in names.entries().values() if e.family in TESTED]
     for entry in (entry for entry in entries if not entry.takes_file):
         function = getattr(s3prl_module(f"{entry.family}.hubconf"), entry.name)
-        with safe_loading.downloads_from({}), monkeypatch.context() as patch:
-            patch.setattr("s3prl.util.download._download", ask)
-            with pytest.raises(LookupError) as asked:
-                function()
-        assert asked.value.args == entry.urls
+        with safe_loading.downloads_from({}), pytest.raises(s3geom.UnavailableError) as refusal:
+            function()
+        (url,) = entry.urls
+        assert f"asks for {url} while" in str(refusal.value)
 
 
 def test_named_checkpoints_come_through_the_hosts_downloader(tmp_path, monkeypatch):
     body = saved(tmp_path, checkpoint("apc")).read_bytes()
+    monkeypatch.setattr("os.symlink", lambda *_: pytest.fail("Windows seldom allows links"))
     with loopback.serve() as server:
         url = server.offer("apc.ckpt", b"<html>Busy</html>")
         hubconf, entries = s3prl_module("apc.hubconf"), names.entries()

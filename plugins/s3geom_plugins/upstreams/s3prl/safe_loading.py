@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from types import ModuleType
+from typing import Any, NoReturn
 from unittest.mock import patch
 
 import torch
@@ -20,23 +21,34 @@ _TRUST = "Set trust: true only if you know where the file came from."
 
 @contextmanager
 def downloads_from(files: Mapping[str, Path]) -> Iterator[None]:
-    """Answer S3PRL's requests for addresses with these files, and never with its own downloader."""
+    """Answer the imported families' requests for addresses with these files.
+
+    Any other use of S3PRL's own downloader is refused.
+    """
     from s3prl.util import download
 
-    def link(target: Path, url: str, refresh: bool) -> None:
-        if url not in files:
-            raise s3geom.UnavailableError(
-                f"S3PRL asks for {url} while it builds this model, and its downloader checks "
-                "nothing. Download the file, and use the family's _local name with checkpoint."
-            )
-        target.unlink(missing_ok=True)
-        target.symlink_to(files[url])  # S3PRL resolves the link before it opens the file
+    def refuse(target: Path | None, url: str, refresh: bool = False) -> NoReturn:
+        raise s3geom.UnavailableError(
+            f"S3PRL asks for {url} while it builds this model, and its downloader checks "
+            "nothing. Download the file, and use the family's _local name with checkpoint."
+        )
 
-    with (
-        TemporaryDirectory() as links,
-        patch.multiple(download, _download=link, _download_dir=Path(links)),
-    ):
+    def paths(*urls: str, **_: Any) -> str | list[str]:
+        found = [str(files[url]) if url in files else refuse(None, url) for url in urls]
+        return found if len(found) > 1 else found[0]
+
+    with ExitStack() as patches:
+        unused = Path(patches.enter_context(TemporaryDirectory()))
+        patches.enter_context(patch.multiple(download, _download=refuse, _download_dir=unused))
+        for module in _imported_modules().values():
+            for name in vars(module).keys() & {"_urls_to_filepaths", "urls_to_filepaths"}:
+                patches.enter_context(patch.object(module, name, paths))
         yield
+
+
+def _imported_modules() -> dict[str, ModuleType]:
+    modules = dict(sys.modules)
+    return {name: modules[name] for name in modules if name.startswith("s3prl.upstream.")}
 
 
 def torch_load(trust: bool) -> AbstractContextManager[Any]:
@@ -55,10 +67,10 @@ def torch_load(trust: bool) -> AbstractContextManager[Any]:
 def literal_settings() -> Iterator[None]:
     """Have the imported models parse a checkpoint's settings, where they would call ``eval``."""
     with ExitStack() as patches:
-        for name, module in list(sys.modules.items()):
+        for name, module in _imported_modules().items():
             # These three evaluate only text from S3PRL's own files.
             own_text = name.endswith((".expert", ".interfaces", "baseline.extracter"))
-            if name.startswith("s3prl.upstream.") and not own_text:
+            if not own_text:
                 patches.enter_context(patch.object(module, "eval", literal, create=True))
         yield
 
