@@ -101,6 +101,7 @@ def _lines(plan: Plan) -> Iterator[str]:
         f"Disk: {readable_size(disk_needed(forecasts))} needed in {cache.root}, "
         f"where {readable_size(free_bytes(cache))} are free"
     )
+    yield from _economies(plan, forecasts)
     yield f"Memory: about {readable_size(memory)}" if memory else "Memory: not known"
     for name, metric in plan.recipe.metrics.items():
         caution = None if plan.measures[name].error else metric.caution(dataset)
@@ -108,6 +109,19 @@ def _lines(plan: Plan) -> Iterator[str]:
             yield f"Caution, metrics.{name}: {caution}"
     yield from plan.context.notes
     require_disk(plan, forecasts)
+
+
+def _economies(plan: Plan, forecasts: dict[str, Forecast]) -> Iterator[str]:
+    """How to make do with this disk, and with a laptop's."""
+    from s3geom.planning.economies import LAPTOP_DISK, ways_to_fit
+    from s3geom.planning.forecast import disk_needed
+    from s3geom.storage.housekeeping import free_bytes, reclaimable_bytes
+
+    cache = plan.context.cache
+    room = min(LAPTOP_DISK, free_bytes(cache) + reclaimable_bytes(cache))
+    if disk_needed(forecasts) > room:
+        for way in ways_to_fit(plan, forecasts, room):
+            yield f"  to fit in {readable_size(room)}, add {way}"
 
 
 def _downloads(jobs: Iterable[Job]) -> str:
@@ -144,7 +158,7 @@ def _work(job: Job, expected: Forecast | None) -> str:
         return f"failed: {job.message}"
     if expected is None:
         return "its size is not known until it has been loaded, so the totals leave it out"
-    layers = f"{expected.layers} layer{'s' * (expected.layers != 1)}"
+    layers = f"{len(expected.layers)} layer{'s' * (len(expected.layers) != 1)}"
     if not expected.values and not expected.seconds:
         return f"{layers}, all cached"
     if not expected.seconds:

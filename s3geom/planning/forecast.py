@@ -1,6 +1,6 @@
 """The encoding, disk and memory that a plan still needs, worked out without loading a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from s3geom.base.errors import DiskFullError, readable_size
 from s3geom.contract.dataset import Dataset
@@ -19,7 +19,7 @@ _BASE_MEMORY = 1.5e9  # Python, torch and one batch
 class Forecast:
     """For one upstream. Sizes are in bytes."""
 
-    layers: int
+    layers: list[int]
     values: int
     """The results still to compute."""
     seconds: float
@@ -31,14 +31,20 @@ class Forecast:
 
 def forecast(plan: Plan) -> dict[str, Forecast]:
     """For each upstream that has been loaded before or that declares its shape."""
-    found = {}
-    for name in plan.recipe.selected:
-        plans = [plan, *plan.repeats]
-        by_seed = list(filter(None, (_forecast(each, each.jobs[name]) for each in plans)))
-        if by_seed:
-            is_shared = all(each.jobs[name] is plan.jobs[name] for each in plans)
-            found[name] = _over_seeds(by_seed, is_shared)
-    return found
+    found = {name: forecast_of(plan, name) for name in plan.recipe.selected}
+    return {name: each for name, each in found.items() if each}
+
+
+def forecast_of(plan: Plan, name: str, layers: list[int] | None = None) -> Forecast | None:
+    """For one upstream, or None while its size is unknown. ``layers`` stands for the recipe's."""
+    plans = [plan, *plan.repeats]
+    jobs = [each.jobs[name] for each in plans]
+    is_shared = all(job is jobs[0] for job in jobs)
+    if layers:
+        change = {"layers": layers}
+        jobs = [replace(job, upstream=job.upstream.model_copy(update=change)) for job in jobs]
+    by_seed = list(filter(None, map(_forecast, plans, jobs)))
+    return _over_seeds(by_seed, is_shared) if by_seed else None
 
 
 def _over_seeds(by_seed: list[Forecast], is_shared: bool) -> Forecast:
@@ -72,7 +78,7 @@ def _forecast(plan: Plan, job: Job) -> Forecast | None:
     measuring = max((_measuring_memory(store, dataset, target) for target in read), default=0)
     weights = sum(size_of(file) for file in job.weights.files) if shards else 0
     return Forecast(
-        len(store.widths),
+        list(store.widths),
         sum(name in plan.recipe.metrics for _, name in workload.pending),
         seconds,
         *shortfall.bytes_needed(store, dataset),
