@@ -1,117 +1,134 @@
-"""Encoding with real wav2vec2: transformers at batch size 1 beside s3geom's fast path.
+"""Encoding with real weights: transformers at batch size 1 beside s3geom's fast path.
 
-python benchmarks/encoding.py FOLDER_OF_FLAC [--utterances N] [--device D]
+python benchmarks/encoding.py FOLDER_OF_FLAC [--model NAME ...] [--utterances N] [--device D]
 """
 
 import argparse
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
+import soxr
 import torch
 
 import s3geom
 from s3geom.numerics.torch_state import full_precision
-from s3geom_plugins.upstreams.huggingface.upstreams import Wav2Vec2
+from s3geom_plugins.upstreams.huggingface.upstreams import HuggingFace
 
 RATE = 16000
+WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
-def compare(waveforms: Sequence[np.ndarray | torch.Tensor], device: str = "cpu") -> dict[str, Any]:
+def compare(
+    waveforms: Sequence[np.ndarray | torch.Tensor],
+    device: str = "cpu",
+    name: str = WAV2VEC2,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, Any]:
     """Time both on these 16 kHz waveforms, in turns, so that a busy machine slows them alike.
 
     The baseline runs with torch's default settings. Its frames are computed again without TF32,
-    untimed, for the difference: the largest in any layer, over that layer's largest value.
+    untimed, for the difference: the largest in any layer, over that layer's largest value. A
+    quantised layer has instead the share of its frames that differ.
     """
     target = torch.device(device)
-    upstream = Wav2Vec2()
+    upstream = HuggingFace(model=name)
     folder = upstream.fetch(s3geom.Context()).files[0].parent
     encoder = upstream.load(target)
     assert encoder.batch
 
     import transformers
 
-    model = transformers.AutoModel.from_pretrained(folder).to(target).eval()
-    prepare = transformers.Wav2Vec2FeatureExtractor()
+    model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(target).eval()
+    prepare = transformers.AutoFeatureExtractor.from_pretrained(folder)
+    rate = encoder.sample_rate
 
-    def usual(batch: Sequence[torch.Tensor]) -> list[Sequence[torch.Tensor]]:
-        inputs = [prepare(x.numpy(), sampling_rate=RATE, return_tensors="pt") for x in batch]
-        outputs = [model(x.input_values.to(target), output_hidden_states=True) for x in inputs]
-        return [[layer[0] for layer in output.hidden_states] for output in outputs]
+    def usual(batch: Sequence[torch.Tensor]) -> list[list[torch.Tensor]]:
+        inputs = [prepare(x.numpy(), sampling_rate=rate, return_tensors="pt") for x in batch]
+        return [_usual_layers(model, each.to(target)) for each in inputs]
 
     @full_precision()
     def fast(batch: Sequence[torch.Tensor]) -> Sequence[Sequence[torch.Tensor]]:
         return encoder.batch([x.to(target) for x in batch])
 
-    tensors = [torch.as_tensor(x, dtype=torch.float32, device="cpu") for x in waveforms]
-    baseline = ours = difference = 0.0
+    tensors = [torch.tensor(soxr.resample(np.float32(x), RATE, rate)) for x in waveforms]
+    timed = partial(_timed, device=target, clock=clock)
+    baseline = ours = 0.0
+    differences, other_codes = [], []
     with torch.inference_mode():
         for warm_up in (usual, fast):
-            warm_up([tensors[0][:RATE]])
-        for batch in _batches(tensors, 40 if target.type == "cpu" else 400):
-            expected, usual_seconds = _timed(usual, batch, target)
-            found, fast_seconds = _timed(fast, batch, target)
+            warm_up([tensors[0][:rate]])
+        for batch in _batches(tensors, rate * (40 if target.type == "cpu" else 400)):
+            expected, usual_seconds = timed(usual, batch)
+            found, fast_seconds = timed(fast, batch)
             baseline, ours = baseline + usual_seconds, ours + fast_seconds
             if target.type != "cpu":
                 expected = full_precision()(usual)(batch)
             for layers in zip(found, expected, strict=True):
-                for x, y in zip(*layers, strict=True):
-                    difference = np.maximum(difference, float((x - y).abs().max() / y.abs().max()))
-    gigaflops = sum(_operations(model, len(x)) for x in tensors) / 1e9
+                pairs = zip(*layers, strict=True)
+                by_frame = [(x - y[: len(x)]).abs().amax(1) / y.abs().max() for x, y in pairs]
+                if model.config.model_type == "mimi":
+                    other_codes += (by_frame.pop() > 1e-3).tolist()
+                differences.append(float(torch.cat(by_frame).max()))
     return {
-        "audio_seconds": sum(map(len, tensors)) / RATE,
+        "model": name,
+        "audio_seconds": sum(map(len, tensors)) / rate,
         "baseline_seconds": baseline,
         "seconds": ours,
         "ratio": baseline / ours,
-        "largest_relative_difference": float(difference),
-        "baseline_gflops": gigaflops / baseline,
-        "gflops": gigaflops / ours,
-    }
+        "largest_relative_difference": float(np.max(differences)),
+    } | ({"share_with_other_codes": float(np.mean(other_codes))} if other_codes else {})
 
 
-def _batches(tensors: Sequence[torch.Tensor], seconds: float) -> Iterator[list[torch.Tensor]]:
+def _usual_layers(model: Any, inputs: Any) -> list[torch.Tensor]:
+    """One pass of transformers, with no decoder. The padding's frames are still there."""
+    if model.config.model_type == "mimi":
+        output = model.encoder(inputs.input_values, output_hidden_states=True)
+        codes = model.quantizer.encode(output.latents).transpose(0, 1)
+        return [layer[0] for layer in (*output.hidden_states, model.quantizer.decode(codes).mT)]
+    part = model.encoder if model.config.model_type == "whisper" else model
+    return [layer[0] for layer in part(**inputs, output_hidden_states=True).hidden_states]
+
+
+def _batches(tensors: Sequence[torch.Tensor], samples: int) -> Iterator[list[torch.Tensor]]:
     batch: list[torch.Tensor] = []
     for x in tensors:
-        if batch and sum(map(len, batch)) + len(x) > seconds * RATE:
+        if batch and sum(map(len, batch)) + len(x) > samples:
             yield batch
             batch = []
         batch.append(x)
     yield batch
 
 
-def _timed(function: Callable[[Any], Any], batch: Any, device: torch.device) -> tuple[Any, float]:
-    start = time.perf_counter()
+def _timed(
+    function: Callable[[Any], Any], batch: Any, device: torch.device, clock: Callable[[], float]
+) -> tuple[Any, float]:
+    start = clock()
     result = function(batch)
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
-    return result, time.perf_counter() - start
-
-
-def _operations(model: Any, samples: int) -> int:
-    """Floating-point operations in the matrix products and convolutions of one utterance."""
-    frames, products = samples, 0
-    for layer in model.feature_extractor.conv_layers:
-        frames = (frames - layer.conv.kernel_size[0]) // layer.conv.stride[0] + 1
-        products += frames * layer.conv.weight.numel()
-    weights = [*model.feature_projection.parameters(), *model.encoder.parameters()]
-    products += frames * sum(weight.numel() for weight in weights if weight.ndim > 1)
-    products += 2 * frames**2 * model.config.hidden_size * model.config.num_hidden_layers
-    return 2 * products
+    return result, clock() - start
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--model", nargs="+", default=[WAV2VEC2], help="names on Hugging Face")
     parser.add_argument("--utterances", type=int, default=40)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     options = parser.parse_args()
     files = sorted(options.folder.rglob("*.flac"))
+    files = [file for file in files if soundfile.info(file).duration <= 30]  # Whisper's limit
     if not files:
-        parser.error(f"{options.folder} holds no .flac file")
+        parser.error(f"{options.folder} holds no .flac file of up to 30 s")
     chosen = files[:: max(len(files) // options.utterances, 1)][: options.utterances]
     audio = [soundfile.read(file, dtype="float32")[0] for file in chosen]
-    print(json.dumps(compare(audio, options.device), indent=2))
+    timer = time.process_time if options.cpu_time else time.perf_counter
+    for model_name in options.model:
+        print(json.dumps(compare(audio, options.device, model_name, timer), indent=2), flush=True)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import s3prl_checkpoints
 import torch
+import torchaudio_bundles
 import toy
 from gaussian_classes import clusters
 from metric_examples import EXAMPLES
 from pretend_gpu import pretend_gpu
-from transformers_checkpoints import FAST, OWN, save
+from transformers_checkpoints import FAST, MODERN, OWN, save
 from waveforms import noise
 
 import s3geom
@@ -58,10 +59,16 @@ def assert_encodes_alike(upstream):
             assert relative_difference([x.cpu() for x in layers], expected) < 1e-3
 
 
-@pytest.mark.parametrize(("family", "settings"), FAST + OWN)
+@pytest.mark.parametrize(("family", "settings"), FAST + OWN + [(name, {}) for name in MODERN])
 def test_transformers(tmp_path, family, settings):
     save(tmp_path, family, **settings)
     assert_encodes_alike(s3geom_upstreams()["huggingface"](model=str(tmp_path)))
+
+
+@pytest.mark.parametrize("name", ["HUBERT_BASE", "HUBERT_LARGE", "WAVLM_BASE"])
+def test_torchaudio(monkeypatch, name):
+    torchaudio_bundles.shrink(name, monkeypatch)
+    assert_encodes_alike(s3geom_upstreams()["torchaudio"](name=name, untrained=True))
 
 
 @pytest.mark.filterwarnings("ignore")

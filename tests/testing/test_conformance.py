@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import s3prl_checkpoints
 import torch
+import torchaudio_bundles
 from label_datasets import tenths
 from transformers_checkpoints import SMALL, save
 
@@ -78,6 +79,9 @@ def test_built_in_upstreams(name, cls, tmp_path, monkeypatch, utterances):
             replace(u, end=end, duration=end)
             for u, end in zip(utterances, (0.2, 0.5), strict=False)
         ]
+    elif name == "torchaudio":
+        torchaudio_bundles.shrink("HUBERT_BASE", monkeypatch)
+        options = {"name": "HUBERT_BASE", "untrained": True}
     elif name == "s3prl":
         file = s3prl_checkpoints.saved(tmp_path, s3prl_checkpoints.checkpoint("hubert"))
         options = {"name": "hubert_local", "checkpoint": file}

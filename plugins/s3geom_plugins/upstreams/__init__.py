@@ -15,6 +15,7 @@ from s3geom_plugins.upstreams.huggingface.upstreams import (
 from s3geom_plugins.upstreams.logmel import LogMel
 from s3geom_plugins.upstreams.module.upstream import Module
 from s3geom_plugins.upstreams.s3prl.upstream import S3prl
+from s3geom_plugins.upstreams.torchaudio.upstream import Torchaudio
 
 
 @s3geom.hookimpl
@@ -30,6 +31,7 @@ def s3geom_upstreams() -> dict[str, type[s3geom.Upstream]]:
         "cpc_untrained": UntrainedCpc,
         "logmel": LogMel,
         "huggingface": HuggingFace,
+        "torchaudio": Torchaudio,
         "s3prl": S3prl,
         "module": Module,
         "features": Features,

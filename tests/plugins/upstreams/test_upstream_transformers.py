@@ -16,7 +16,10 @@ import s3geom
 from s3geom.testing import check_upstream
 from s3geom_plugins.upstreams import s3geom_upstreams
 from s3geom_plugins.upstreams.common import convolutions
-from s3geom_plugins.upstreams.huggingface import fast_path, upstreams
+from s3geom_plugins.upstreams.fast import parts
+from s3geom_plugins.upstreams.fast import wav2vec2 as fast_path
+from s3geom_plugins.upstreams.huggingface import upstreams
+from s3geom_plugins.upstreams.huggingface.families import Wav2Vec2Family
 
 pytestmark = pytest.mark.filterwarnings("error:.*fast path")
 
@@ -28,10 +31,11 @@ def load(folder, **options):
 @pytest.mark.parametrize(("family", "settings"), FAST + OWN)
 def test_a_batch_equals_each_family_alone(tmp_path, monkeypatch, family, settings):
     monkeypatch.setattr(convolutions, "_CPU_SPAN", 5000)
-    monkeypatch.setattr(fast_path, "_BIAS_SIZE", 4000)
+    monkeypatch.setattr(parts, "_BIAS_SIZE", 4000)
     normalize = family != "wavlm"
     model = save(tmp_path, family, normalize, **settings)
-    assert fast_path.covers(model.config) == ((family, settings) in FAST)
+    fast_pass = Wav2Vec2Family({}, None, trained=True).fast_pass(model, None)
+    assert bool(fast_pass) == ((family, settings) in FAST)
     encoder = load(tmp_path)
     assert (encoder.hop, encoder.first_centre) == (320, 199.5)
     waveforms = noise(9001, 400, 24000, 719, 720)
@@ -69,7 +73,7 @@ def test_a_release_that_computes_otherwise_gets_its_own_pass(tmp_path, monkeypat
         assert_same(layers, reference(model, waveform))
 
 
-@pytest.mark.parametrize("part", ["_convolution", "_dense"], ids=["built", "run"])
+@pytest.mark.parametrize("part", ["_convolution", "dense"], ids=["built", "run"])
 def test_a_fast_path_that_raises_is_passed_over(tmp_path, monkeypatch, part):
     model, (waveform,) = save(tmp_path), noise(3000)
     monkeypatch.setattr(fast_path, part, lambda layer, *_: layer.renamed)
@@ -132,7 +136,7 @@ def test_other_layouts_of_a_fine_tuned_checkpoint(tmp_path, layout):
         ({"intermediate_size": 40}, "misshapen"),
         ({"feat_extract_norm": "layer"}, "missing: feature_extractor"),
         ({"model_type": "wavlm"}, "missing"),
-        ({"model_type": "whisper"}, "model_type 'whisper'"),
+        ({"model_type": "bert"}, "model_type 'bert'"),
     ],
 )
 @pytest.mark.parametrize("head", ["AutoModel", "AutoModelForCTC"])
@@ -241,6 +245,7 @@ def test_fetching_imports_neither_torch_nor_transformers(tmp_path):
 import sys, s3geom
 from s3geom_plugins.upstreams import s3geom_upstreams
 options = dict(huggingface=dict(model={str(tmp_path)!r}), s3prl=dict(name="apc"))
+options["torchaudio"] = dict(name="HUBERT_BASE")
 for name, upstream in s3geom_upstreams().items():
     if name != "features":
         try:

@@ -28,8 +28,14 @@ def batched_encoder(
     )
 
 
+def standardizing(forward: Forward, eps: float) -> Forward:
+    """``forward``, on waveforms with a mean of 0 and a variance of 1. ``eps`` guards silence."""
+    layer_norm = torch.nn.functional.layer_norm
+    return lambda waveforms: forward([layer_norm(x, x.shape, eps=eps) for x in waveforms])
+
+
 def fast_if_equal(
-    build_fast: Callable[[], Forward],
+    build_fast: Callable[[], Forward | None],
     own: Forward,
     device: torch.device,
     hop: float,
@@ -38,16 +44,18 @@ def fast_if_equal(
     """The fast pass, if it gives the frames of the model's ``own`` pass for a batch of noise.
 
     A fast pass relies on parts of a library that any release may change. So if it differs, or
-    raises, this warns and gives ``own``. ``build_fast`` must leave the model as it is.
+    raises, this warns and gives ``own``. ``build_fast`` must leave the model as it is, and gives
+    None for a model that has no fast pass.
     """
     generator = torch.Generator().manual_seed(0)
     lengths = [int(2 * first_centre + frames * hop) + 1 for frames in _CHECKED_FRAMES]
     waveforms = [torch.randn(length, generator=generator).to(device) for length in lengths]
     with torch.no_grad(), s3geom.full_precision():
-        expected = own(waveforms)
         try:
             fast = build_fast()
-            for found_layers, own_layers in zip(fast(waveforms), expected, strict=True):
+            if fast is None:
+                return own
+            for found_layers, own_layers in zip(fast(waveforms), own(waveforms), strict=True):
                 _require_equal(found_layers, own_layers)
         except Exception as error:
             warnings.warn(

@@ -1,1 +1,1 @@
-"""The wav2vec2 family, from checkpoints in transformers' format."""
+"""Speech encoders from checkpoints in transformers' format."""

@@ -38,6 +38,8 @@ class HubModel:
     """A model on the Hub, and which of its files are wanted besides its configuration."""
 
     name: str
+    model_types: tuple[str, ...]
+    """A model of any other is refused before its weights are downloaded."""
     revision: str | None = None
     with_weights: bool = True
     with_preprocessor: bool = True
@@ -69,7 +71,7 @@ class HubModel:
         lack = f"{self.name} is not in the Hugging Face cache"
         if replace(self, with_preprocessor=False).cached():
             lack = f"the Hugging Face cache has {self.name} without {snapshot.PREPROCESSORS[0]}"
-            remedy = "set normalize to that file's do_normalize"
+            remedy = "set normalize to that file's do_normalize (false if it has none)"
         if context.offline:
             raise s3geom.UnavailableError(
                 f"{lack}, and this run is offline. Run once without --offline, or {remedy}."
@@ -128,6 +130,8 @@ class HubModel:
         configs = [adapter.CONFIG, snapshot.CONFIG] if self.may_be_adapter else [snapshot.CONFIG]
         config = self._first(configs, self.revision)
         commit = config.parent.name
+        if config.name == snapshot.CONFIG:
+            snapshot.read_config(config, self.model_types, self.name)
         with suppress(hub_errors.AbsentError):
             self._first(snapshot.PREPROCESSORS, commit)
         if not self._has_weights(config):

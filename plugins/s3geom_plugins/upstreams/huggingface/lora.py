@@ -4,6 +4,7 @@ LoRA adds ``scale * B @ A`` to a layer's weight. DoRA then gives each row a lear
 """
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import torch
@@ -16,10 +17,11 @@ from s3geom_plugins.upstreams.huggingface.adapter import REMEDY, Adapter
 _A, _B, _LENGTHS = ".lora_A.weight", ".lora_B.weight", ".lora_magnitude_vector"
 
 
-def merge(adapter: Adapter, model: Any) -> None:
+def merge(adapter: Adapter, model: Any, unused: Container[str]) -> None:
     """Change ``model``'s weights to the adapted ones.
 
-    Raises ``InputError`` if any of the adapter's tensors, except a task head's, finds no place.
+    Raises ``InputError`` if any of the adapter's tensors finds no place, except those of a task's
+    head and of the model's ``unused`` parts.
     """
     prefix, tensors = _without_head(read_tensors(adapter.weights), model.base_model_prefix)
     state = model.state_dict()
@@ -38,15 +40,14 @@ def merge(adapter: Adapter, model: Any) -> None:
         if lengths:
             rows *= lengths[0].reshape(-1, 1) / rows.norm(dim=1, keepdim=True)
         tensors[f"{layer}.weight"] = rows.view_as(weight)
-    misplaced = [
-        key for key, x in tensors.items() if key not in state or state[key].shape != x.shape
-    ]
+    used = {key: x for key, x in tensors.items() if key.split(".")[0] not in unused}
+    misplaced = [key for key, x in used.items() if key not in state or state[key].shape != x.shape]
     if misplaced or not tensors:
         raise s3geom.InputError(
             f"the adapter {adapter.weights} does not fit its model, which has no place for "
             f"{s3geom.some(sorted(misplaced), 3) or 'an empty adapter'}. {REMEDY}"
         )
-    model.load_state_dict(tensors, strict=False)
+    model.load_state_dict(used, strict=False)
 
 
 def _without_head(saved: dict[str, Tensor], model_name: str) -> tuple[str, dict[str, Tensor]]:

@@ -1,7 +1,7 @@
 """A checkpoint in transformers' format, as a folder of files."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from math import prod
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import s3geom
 from s3geom_plugins.upstreams.common.checkpoints import read_json
 from s3geom_plugins.upstreams.huggingface import adapter as adapter_files
 from s3geom_plugins.upstreams.huggingface.adapter import Adapter
+from s3geom_plugins.upstreams.huggingface.families import FAMILIES, Family
 
 CONFIG = "config.json"
 PREPROCESSORS = ("preprocessor_config.json", "processor_config.json")
@@ -19,6 +20,7 @@ WEIGHTS = (
     "pytorch_model.bin.index.json",
 )
 """In order of preference. An index lists the shards that hold the weights."""
+_EXTRACTING = {"do_normalize", "feature_size"}  # a feature extractor's settings have one of these
 
 
 def weight_files(entry: Path) -> list[Path]:
@@ -49,6 +51,32 @@ def complete_weights(folder: Path) -> list[Path]:
     return files if all(file.is_file() for file in files) else []
 
 
+def read_config(file: Path, model_types: Collection[str], name: object) -> dict[str, Any]:
+    """The settings in the config.json of the checkpoint ``name``.
+
+    Raises ``InputError`` unless it is of one of ``model_types``.
+    """
+    config = read_json(file)
+    model_type = str(config.get("model_type"))
+    if model_type not in model_types:
+        raise s3geom.InputError(
+            f"{name} has model_type '{model_type}', but this upstream reads "
+            f"{', '.join(model_types)}. Give such a checkpoint, or change use: "
+            "module takes any torch model."
+        )
+    _refuse_variants(config, FAMILIES[model_type], name)
+    return config
+
+
+def _refuse_variants(settings: dict[str, Any], family: type[Family], name: object) -> None:
+    for key, value in family.required.items():
+        if settings.get(key, value) != value:
+            raise s3geom.InputError(
+                f"{name} has {key} = {settings[key]}, but the frames of such a model are known "
+                f"only with {value}. Give another checkpoint, or read this one with use: module."
+            )
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A folder's settings, and the files that its model's frames depend on."""
@@ -61,8 +89,10 @@ class Snapshot:
     adapter: Adapter | None
 
     @classmethod
-    def read(cls, path: Path, with_weights: bool, adapter: Adapter | None = None) -> Self:
-        """Read the checkpoint at ``path``, or raise ``InputError``.
+    def read(
+        cls, path: Path, model_types: Collection[str], with_weights: bool, adapter: Adapter | None
+    ) -> Self:
+        """Read the checkpoint at ``path``, of one of ``model_types``, or raise ``InputError``.
 
         ``adapter`` is to be added to its weights. A preprocessor beside the adapter comes first.
         """
@@ -82,12 +112,13 @@ class Snapshot:
         candidates = [place / name for place in places for name in PREPROCESSORS]
         extra = [file for file in candidates if file.is_file()]
         found = [settings.get("feature_extractor", settings) for settings in map(read_json, extra)]
-        preprocessor = next((settings for settings in found if "do_normalize" in settings), None)
-        config = folder / CONFIG
+        preprocessor = next((settings for settings in found if settings.keys() & _EXTRACTING), None)
+        config = read_config(folder / CONFIG, model_types, folder)
+        _refuse_variants(preprocessor or {}, FAMILIES[config["model_type"]], folder)
         adapter = adapter if with_weights else None
         if adapter:
             adapter.require_lora()
-        return cls(folder, read_json(config), preprocessor, [config, *extra], weights, adapter)
+        return cls(folder, config, preprocessor, [folder / CONFIG, *extra], weights, adapter)
 
     @property
     def files(self) -> list[Path]:
@@ -96,15 +127,7 @@ class Snapshot:
         return [*self.settings, *self.weights, *adapter]
 
     @property
-    def sample_rate(self) -> int:
-        """In Hz."""
-        return (self.preprocessor or {}).get("sampling_rate", 16000)
-
-    @property
-    def shape(self) -> s3geom.Shape:
-        """A key that the file leaves out has a base model's value, as in transformers."""
-        return s3geom.Shape(
-            layers=self.config.get("num_hidden_layers", 12) + 1,
-            width=self.config.get("hidden_size", 768),
-            frame_rate=self.sample_rate / prod(self.config.get("conv_stride", [320])),
-        )
+    def family(self) -> Family:
+        """Its architecture."""
+        family = FAMILIES[self.config["model_type"]]
+        return family(self.config, self.preprocessor, trained=bool(self.weights))

@@ -1,4 +1,4 @@
-"""The wav2vec2 family, from checkpoints in transformers' format."""
+"""The upstreams whose checkpoints are in transformers' format."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt
 import s3geom
 from s3geom_plugins.upstreams.common.untrained import MaybeUntrained
 from s3geom_plugins.upstreams.huggingface.adapter import Adapter
+from s3geom_plugins.upstreams.huggingface.families import FAMILIES
 from s3geom_plugins.upstreams.huggingface.hub import HubModel, is_hub_name, published_sha256
 from s3geom_plugins.upstreams.huggingface.snapshot import Snapshot, folder_of, has_weights
 
@@ -20,10 +21,16 @@ if TYPE_CHECKING:
     import torch
 
 _BASE = s3geom.Shape(layers=13, width=768, frame_rate=50)
+# So that `s3geom check` can size recipes/modern.yaml before anything is downloaded.
+_KNOWN_SHAPES = {
+    "openai/whisper-small": s3geom.Shape(13, 768, 50, download_bytes=967_000_000),
+    "facebook/w2v-bert-2.0": s3geom.Shape(25, 1024, 50, download_bytes=2_322_000_000),
+    "kyutai/mimi": s3geom.Shape(10, 512, [25] * 9 + [12.5], download_bytes=385_000_000),
+}
 
 
 class Checkpointed(s3geom.Upstream):
-    """A model of the wav2vec2 family, from the Hub or from a folder."""
+    """A model in transformers' format, from the Hub or from a folder."""
 
     families: ClassVar[tuple[str, ...]]
     """The values of ``model_type`` that are accepted."""
@@ -85,7 +92,7 @@ class Checkpointed(s3geom.Upstream):
 
     def _hub_model(self, name: str, revision: str | None) -> HubModel:
         with_weights = self.resolved_kind() == "trained"
-        return HubModel(name, revision, with_weights, self._needs_preprocessor())
+        return HubModel(name, self.families, revision, with_weights, self._needs_preprocessor())
 
     def load(self, device: torch.device) -> s3geom.Encoder:
         from s3geom_plugins.upstreams.huggingface import models
@@ -96,7 +103,7 @@ class Checkpointed(s3geom.Upstream):
         assert found is not None
         last = max(self.layers) if self.layers else None
         model = self._model(found)
-        return models.encoder(model, device, last, self._normalizes(found), found.sample_rate)
+        return models.encoder(found.family, model, device, last, self._normalizes(found))
 
     def _model(self, found: Snapshot) -> Any:
         from s3geom_plugins.upstreams.huggingface import models
@@ -104,19 +111,10 @@ class Checkpointed(s3geom.Upstream):
         return models.pretrained(found)
 
     def _read(self, path: Path, adapter: Adapter | None = None) -> Snapshot:
-        found = Snapshot.read(path, self.resolved_kind() == "trained", adapter)
-        family = found.config.get("model_type")
-        if family not in self.families:
-            raise s3geom.InputError(
-                f"{found.settings[0]} has model_type '{family}', but this upstream reads "
-                f"{s3geom.some(self.families, 10)}. Give such a checkpoint, or change use."
-            )
-        return found
+        return Snapshot.read(path, self.families, self.resolved_kind() == "trained", adapter)
 
     def _normalizes(self, found: Snapshot) -> bool:
-        if self.normalize is not None:
-            return self.normalize
-        return found.preprocessor is None or bool(found.preprocessor["do_normalize"])
+        return found.family.normalizes if self.normalize is None else self.normalize
 
     def _notes(self, found: Snapshot) -> list[str]:
         notes = []
@@ -125,12 +123,10 @@ class Checkpointed(s3geom.Upstream):
             notes.append("Fine-tuned for speech recognition.")
         elif "Classification" in heads or "XVector" in heads:
             notes.append(f"Fine-tuned ({heads}).")
-        if found.preprocessor is None and self._needs_preprocessor():
-            notes.append(
-                "The checkpoint has no preprocessor_config.json, so waveforms were standardised, "
-                "as transformers does by default. Set normalize to choose."
-            )
-        return notes
+        notes.append(found.family.note)
+        if self._needs_preprocessor():
+            notes.append(found.family.preprocessing_note)
+        return [note for note in notes if note]
 
     def _needs_preprocessor(self) -> bool:
         return self.normalize is None
@@ -147,12 +143,9 @@ def _locate(
 
 
 class HuggingFace(Checkpointed, MaybeUntrained):
-    """Any model of the wav2vec2 family, by its Hugging Face name or from a folder."""
+    """Whisper, w2v-BERT, Mimi or one of the wav2vec2 family, from Hugging Face or a folder."""
 
-    families = (
-        *("wav2vec2", "hubert", "wavlm", "data2vec-audio"),
-        *("unispeech", "unispeech-sat", "wav2vec2-conformer"),
-    )
+    families = tuple(FAMILIES)
     option = "model"
 
     model: s3geom.NameOrPath
@@ -169,12 +162,14 @@ class HuggingFace(Checkpointed, MaybeUntrained):
 
     def shape(self) -> s3geom.Shape | None:
         if self._snapshot:
-            return self._snapshot.shape
+            return self._snapshot.family.shape
         origin = self.origin()
         path = origin if isinstance(origin, Path) else origin.cached()
-        if path is None or Adapter.read(folder_of(path)):  # an adapter's base may need fetching
+        if path is None:
+            return None if self.untrained else _KNOWN_SHAPES.get(str(self.model))
+        if Adapter.read(folder_of(path)):  # its base may need fetching
             return None
-        return self._read(path).shape
+        return self._read(path).family.shape
 
     def _model(self, found: Snapshot) -> Any:
         from s3geom_plugins.upstreams.huggingface import models
@@ -195,7 +190,9 @@ class PaperModel(Checkpointed):
 
     def origin(self) -> Path | HubModel:
         wanted = self._needs_preprocessor()
-        on_hub = HubModel(self.hub_name, with_preprocessor=wanted, may_be_adapter=False)
+        on_hub = HubModel(
+            self.hub_name, self.families, with_preprocessor=wanted, may_be_adapter=False
+        )
         return self.checkpoint or on_hub
 
     def shape(self) -> s3geom.Shape:
@@ -205,7 +202,7 @@ class PaperModel(Checkpointed):
 
     def _read(self, path: Path, adapter: Adapter | None = None) -> Snapshot:
         found = super()._read(path, adapter)
-        shape = found.shape
+        shape = found.family.shape
         if shape != _BASE:
             raise s3geom.InputError(
                 f"{path} has {shape.layers - 1} blocks, {shape.width} wide, at "
@@ -267,5 +264,6 @@ class UntrainedHubert(s3geom.Upstream):
         from s3geom_plugins.upstreams.huggingface import models
 
         model = models.untrained({"model_type": "hubert"}, self.seed)
+        family = FAMILIES["hubert"](model.config.to_dict(), None, trained=False)
         last = max(self.layers) if self.layers else None
-        return models.encoder(model, device, last, normalize=True)
+        return models.encoder(family, model, device, last, normalize=True)

@@ -1,4 +1,4 @@
-"""The fast forward pass of the wav2vec2 family, on the weights and modules of transformers' models.
+"""The fast forward pass of the wav2vec2 family, on the modules of transformers or torchaudio.
 
 The frames of all utterances are stacked, without padding, for the steps that treat each frame
 alone. The steps that mix frames (group norm, positions, attention) never cross an utterance's end.
@@ -12,35 +12,27 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, gelu, pad, scaled_dot_product_attention
+from torch.nn.functional import conv2d, gelu, layer_norm, pad, scaled_dot_product_attention
 
-import s3geom
 from s3geom_plugins.upstreams.common.convolutions import Convolution, convolve, lengths
-
-_FAMILIES = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech", "unispeech-sat")
-_BIAS_SIZE = 1 << 22  # the most elements of WavLM's attention bias that exist at a time
-
-
-def covers(config: Any) -> bool:
-    """Whether ``FastModel`` computes this architecture."""
-    return (
-        config.model_type in _FAMILIES
-        and config.hidden_act == config.feat_extract_activation == "gelu"
-        and not getattr(config, "conv_pos_batch_norm", False)
-        and getattr(config, "adapter_attn_dim", None) is None
-    )
+from s3geom_plugins.upstreams.fast import parts
+from s3geom_plugins.upstreams.fast.parts import dense
 
 
-class FastModel:
-    """Waveforms to the layers of each, up to layer ``last``. The model is left as it is."""
+class FastWav2Vec2:
+    """Waveforms to the layers of each, up to layer ``last``. The modules are left as they are.
 
-    def __init__(self, model: Any, last: int | None) -> None:
-        self.model, self.encoder = model, model.encoder
-        self.blocks = model.encoder.layers[:last]
-        self.heads = model.config.num_attention_heads
-        self.pre_norm = type(model.encoder).__name__.endswith("StableLayerNorm")
-        self.stack = [_convolution(layer) for layer in model.feature_extractor.conv_layers]
-        embedding = model.encoder.pos_conv_embed
+    ``pre_norm`` says that a block normalises its input, and not its output.
+    """
+
+    def __init__(
+        self, extractor: Any, projection: Any, encoder: Any, last: int | None, pre_norm: bool
+    ) -> None:
+        self.extractor, self.projection, self.encoder = extractor, projection, encoder
+        self.blocks, self.pre_norm = encoder.layers[:last], pre_norm
+        self.heads = encoder.layers[0].attention.num_heads
+        self.stack = [_convolution(layer) for layer in extractor.conv_layers]
+        embedding = encoder.pos_conv_embed
         self.stacked = hasattr(embedding, "layers")  # Data2Vec's, which take channels first
         stages = embedding.layers if self.stacked else [embedding]
         self.positional = [_with_channels_last(stage) for stage in stages]
@@ -48,22 +40,21 @@ class FastModel:
     def __call__(self, waveforms: Sequence[Tensor]) -> list[Sequence[Tensor]]:
         features = [convolve(self._stack_for(waveform), waveform) for waveform in waveforms]
         counts = [len(frames) for frames in features]
-        projection = self.model.feature_projection
-        norm = getattr(projection, "layer_norm", nn.Identity())
-        x = _dense(projection.projection, norm(torch.cat(features)))
+        norm = getattr(self.projection, "layer_norm", nn.Identity())
+        x = dense(self.projection.projection, norm(torch.cat(features)))
         x += self._positions(x, counts)
         layers = [x if self.pre_norm else self.encoder.layer_norm(x)]
         offsets = self._offset_biases(max(counts), x.device)
         for block in self.blocks:
             layers.append(self._block(block, layers[-1], counts, offsets))
-        return list(zip(*(layer.split(counts) for layer in layers), strict=True))
+        return parts.per_utterance(layers, counts)
 
     def _stack_for(self, waveform: Tensor) -> list[Convolution]:
         """The convolutions, with this utterance's group norm folded into the first.
 
         That one is linear, so each channel's mean and variance follow from those of its input.
         """
-        norm = self.model.feature_extractor.conv_layers[0].layer_norm
+        norm = self.extractor.conv_layers[0].layer_norm
         if not isinstance(norm, nn.GroupNorm):
             return self.stack
         lengths(self.stack, len(waveform))  # refuses a waveform that is too short
@@ -105,17 +96,14 @@ class FastModel:
         return block.final_layer_norm(_feed_forward(block.feed_forward, x).add_(x))
 
     def _attention(self, own: Any, x: Tensor, counts: list[int], offsets: Tensor | None) -> Tensor:
-        def by_head(frames: Tensor) -> Tensor:
-            return frames.view(1, len(x), self.heads, -1).transpose(1, 2)
-
-        inputs = [by_head(_dense(layer, x)) for layer in (own.q_proj, own.k_proj, own.v_proj)]
+        layers = own.q_proj, own.k_proj, own.v_proj
+        inputs = [parts.by_head(dense(layer, x), self.heads) for layer in layers]
         if offsets is not None:
-            gates = own.gru_rel_pos_linear(by_head(x)).unflatten(-1, (2, 4)).sum(-1).sigmoid()
+            gates = own.gru_rel_pos_linear(parts.by_head(x, self.heads))
+            gates = gates.unflatten(-1, (2, 4)).sum(-1).sigmoid()
             inputs.append(gates[..., :1] * (gates[..., 1:] * own.gru_rel_pos_const - 1) + 2)
         attend = scaled_dot_product_attention if offsets is None else partial(_biased, offsets)
-        utterances = zip(*(tensor.split(counts, 2) for tensor in inputs), strict=True)
-        mixed = torch.cat([attend(*utterance).transpose(1, 2) for utterance in utterances], 1)
-        return _dense(own.out_proj, mixed.reshape(x.shape))
+        return dense(own.out_proj, parts.within_utterances(attend, inputs, counts))
 
 
 class _ChannelsLast(nn.Module):
@@ -137,32 +125,27 @@ def _with_channels_last(stage: Any) -> Any:
 
 
 def _biased(offsets: Tensor, query: Tensor, key: Tensor, value: Tensor, gate: Tensor) -> Tensor:
-    """WavLM's attention over one utterance, a few queries at a time."""
-    _, heads, frames, _ = query.shape
+    """WavLM's attention over one utterance."""
+    frames = query.shape[2]
     # With the queries reversed, each one's biases are the next window onto the offsets.
     query, gate = query.flip(2), gate.flip(2)
     spare = offsets.shape[1] // 2 + 1 - frames
     windows = offsets[None, :, spare : spare + 2 * frames - 1].unfold(2, frames, 1)
-    step = max(_BIAS_SIZE // (heads * frames), 1)
-    mixed = torch.empty_like(query)  # a list of parts would keep freed memory from being reused
-    for at in range(0, frames, step):
-        span = slice(at, at + step)
-        bias = windows[:, :, span].clone(memory_format=torch.contiguous_format)
-        bias *= gate[:, :, span]
-        mixed[:, :, span] = scaled_dot_product_attention(query[:, :, span], key, value, bias)
-    return mixed.flip(2)
+
+    def bias(span: slice) -> Tensor:
+        copy = windows[:, :, span].clone(memory_format=torch.contiguous_format)
+        return copy.mul_(gate[:, :, span])
+
+    return parts.biased_attention(query, key, value, bias).flip(2)
 
 
 def _convolution(layer: Any) -> Convolution:
     conv, norm = Convolution.of(layer.conv), getattr(layer, "layer_norm", None)
     if isinstance(norm, nn.LayerNorm):
-        return replace(conv, after=lambda frames: gelu(norm(frames)))
+        settings = norm.normalized_shape, norm.weight, norm.bias, norm.eps
+        return replace(conv, after=lambda frames: gelu(layer_norm(frames, *settings)))
     return replace(conv, gelu=True)
 
 
-def _dense(layer: nn.Linear, x: Tensor, gelu: bool = False) -> Tensor:
-    return s3geom.linear(x, layer.weight, layer.bias, gelu=gelu)
-
-
 def _feed_forward(own: Any, x: Tensor) -> Tensor:
-    return _dense(own.output_dense, _dense(own.intermediate_dense, x, gelu=True))
+    return dense(own.output_dense, dense(own.intermediate_dense, x, gelu=True))

@@ -1,0 +1,1 @@
+"""The speech encoders among the bundles of ``torchaudio.pipelines``."""

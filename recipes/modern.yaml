@@ -1,0 +1,26 @@
+# Four kinds of speech encoder, layer by layer. docs/upstreams.md says what their layers are.
+# The models are 4 GB of downloads. For a first look, add --set corpus.max_per_speaker=2.
+title: wav2vec 2.0, Whisper, w2v-BERT and Mimi
+corpus: {use: librispeech, subset: dev-clean}   # downloaded once, unless you give a root
+labels:
+  speaker: {use: metadata, field: speaker}
+  phone: {use: align}
+upstreams:
+  wav2vec2: {}
+  whisper: {use: huggingface, model: openai/whisper-small}   # the size of wav2vec2
+  w2v_bert: {use: huggingface, model: facebook/w2v-bert-2.0}
+  mimi: {use: huggingface, model: kyutai/mimi}
+metrics:
+  phone_acc: {use: probe, label: phone, split: across_speaker}
+  speaker_acc: {use: probe, label: speaker, split: within_speaker}
+  ph_spk: {use: crv, of: phone, wrt: speaker}
+  spk_ph: {use: crv, of: speaker, wrt: phone}
+  # A few silent frames hold nearly all the variance of some of Whisper's layers.
+  speech_isoscore: {use: isoscore, speech_only: true}
+correlations:
+  - [ph_spk, phone_acc]
+  - [spk_ph, speaker_acc]
+  - [speech_isoscore, phone_acc]
+# The probes see 2 of the 5.4 hours, since all of w2v-BERT's frames would take 50 GB.
+storage: {max_hours: 2}
+seed: 0
