@@ -16,7 +16,7 @@ from s3geom.cli import app
 from s3geom.recipe.registry import Registry
 
 ROOT = Path(__file__).parents[1]
-EXAMPLES = {"tutorial-upstream": "whisper", "tutorial-metric": "variance-share"}
+EXAMPLES = {"tutorial-upstream": "codebooks", "tutorial-metric": "variance-share"}
 FEW_SPEAKERS = "corpus.include.speaker=[flite-slt, flite-rms]"
 
 
@@ -58,7 +58,7 @@ def test_the_commands_work(page, tmp_path, monkeypatch):
             module = install(ROOT / arguments[-1], tmp_path / "site", monkeypatch)
             if page == "tutorial-upstream":
                 try:
-                    module.Whisper().fetch(s3geom.Context())
+                    module.Codebooks().fetch(s3geom.Context())
                 except s3geom.UnavailableError as error:
                     pytest.skip(str(error))
             continue
@@ -68,7 +68,7 @@ def test_the_commands_work(page, tmp_path, monkeypatch):
     (file,) = tmp_path.glob("results/*/results.csv")
     table = pd.read_csv(file)
     if page == "tutorial-upstream":
-        assert table.query("upstream == 'whisper' and metric == 'ph_spk'").value.count() == 5
+        assert table.query("upstream == 'codebooks' and metric == 'ph_spk'").value.count() == 4
     else:
         (share,) = table.query("metric == 'share'").itertuples()
         assert share.chance < share.value < 1
