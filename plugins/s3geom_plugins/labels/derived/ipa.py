@@ -1,15 +1,7 @@
-"""The voicing, manner, place, height, backness and rounding of an IPA symbol.
-
-Each letter's distinctive features come from PanPhon's table, and are named as on the IPA chart.
-"""
+"""The voicing, manner, place, height, backness and rounding of an IPA symbol."""
 
 import unicodedata
-from functools import cache
-from importlib.metadata import distribution
 from itertools import groupby
-from pathlib import Path
-
-import s3geom
 
 Features = dict[str, str]
 """The class of a sound under each feature that applies to it."""
@@ -18,22 +10,39 @@ _SPELLINGS = str.maketrans(
     {"g": "ɡ", "ɚ": "ə", "ɝ": "ɜ", "ᵻ": "ɨ", "ᵿ": "ʉ", ":": "ː"}
     | {"ʦ": "ts", "ʣ": "dz", "ʧ": "tʃ", "ʤ": "dʒ", "ʨ": "tɕ", "ʥ": "dʑ"}
 )
-# What the chart tells apart and binary features do not, and where PanPhon departs from the chart.
+# The letters in each row and column of the IPA chart. A letter that is not voiceless is voiced.
 _CHART = {
-    ("manner", "trill"): "ʙrʀ",
-    ("manner", "tap"): "ɾɽɺ",
-    ("manner", "fricative"): "hɦ",
-    ("manner", "stop"): "ʔ",
-    ("place", "bilabial"): "ʘ",
-    ("place", "labiodental"): "ɱʋ",
-    ("place", "alveolar"): "ɮɗ",
-    ("place", "postalveolar"): "ɧ",
-    ("place", "palatal"): "ʎǂ",
-    ("place", "velar"): "ɰʟ",
-    ("place", "labial-palatal"): "ɥ",
-    ("height", "low"): "ɐ",
-    ("backness", "central"): "ɨʉɘɵəɜɞɐ",
-    ("backness", "front"): "yʏøœɶ",
+    "voicing": {"voiceless": "ptʈckqʔɸfθsʃʂçxχħhɬɕɧʍʘǀǃǂǁ"},
+    "manner": {
+        "stop": "pbtdʈɖcɟkɡqɢʔɓɗʄɠʛ",
+        "nasal": "mɱnɳɲŋɴ",
+        "trill": "ʙrʀ",
+        "tap": "ɾɽɺ",
+        "fricative": "ɸβfvθðszʃʒʂʐçʝxɣχʁħʕhɦɬɮɕʑɧ",
+        "approximant": "ʋɹɻjɰʍwɥ",
+        "lateral": "lɭʎʟɫ",
+        "click": "ʘǀǃǂǁ",
+        "vowel": "iyɨʉɯuɪʏʊeøɘɵɤoəɛœɜɞʌɔæɐaɶɑɒ",
+    },
+    "place": {
+        "bilabial": "pbmʙɸβɓʘ",
+        "labiodental": "ɱfvʋ",
+        "dental": "θðǀ",
+        "alveolar": "tdnrɾszɬɮɹlɫɺɗǃǁ",
+        "postalveolar": "ʃʒɧ",
+        "retroflex": "ʈɖɳɽʂʐɻɭ",
+        "alveolo-palatal": "ɕʑ",
+        "palatal": "cɟɲçʝjʎʄǂ",
+        "velar": "kɡŋxɣɰʟɠ",
+        "uvular": "qɢɴʀχʁʛ",
+        "pharyngeal": "ħʕ",
+        "glottal": "ʔhɦ",
+        "labial-palatal": "ɥ",
+        "labial-velar": "ʍw",
+    },
+    "height": {"high": "iyɨʉɯuɪʏʊ", "mid": "eøɘɵɤoəɛœɜɞʌɔ", "low": "æɐaɶɑɒ"},
+    "backness": {"front": "iyɪʏeøɛœæaɶ", "central": "ɨʉɘɵəɜɞɐ", "back": "ɯuʊɤoʌɔɑɒ"},
+    "rounding": {"unrounded": "iɨɯɪeɘɤəɛɜʌæɐaɑ", "rounded": "yʉuʏʊøɵoœɞɔɶɒ"},
 }
 _MARKS = ("Mn", "Lm", "Sk", "No", "Nd", "Pc")  # Unicode's categories of diacritics, tones and ties
 _VOICELESS = {"\N{COMBINING RING BELOW}", "\N{COMBINING RING ABOVE}"}
@@ -51,6 +60,18 @@ _NEAR_PLACES = (
 )
 
 
+def _features_by_letter() -> dict[str, Features]:
+    letters: dict[str, Features] = {}
+    for feature, classes in _CHART.items():
+        for name, members in classes.items():
+            for letter in members:
+                letters.setdefault(letter, {"voicing": "voiced"})[feature] = name
+    return letters
+
+
+_LETTERS = _features_by_letter()
+
+
 def read_ipa(symbol: str) -> Features | None:
     """The features of one sound, or None if the symbol is not one sound in IPA.
 
@@ -59,10 +80,10 @@ def read_ipa(symbol: str) -> Features | None:
     letters = _split(symbol)
     if not letters:
         return None
-    sounds = [_marked(_letters()[letter], marks) for letter, marks in letters]
+    sounds = [_marked(_LETTERS[letter], marks) for letter, marks in letters]
     vowels = [i for i, sound in enumerate(sounds) if sound["manner"] == "vowel"]
     if vowels:
-        if any(_letters()[x]["manner"] != "vowel" and x not in "jwɥɰɹ" for x, _ in letters):
+        if any(_LETTERS[x]["manner"] != "vowel" and x not in "jwɥɰɹ" for x, _ in letters):
             return None
         syllabic = [i for i in vowels if not letters[i][1] & _NOT_SYLLABIC]
         return sounds[(syllabic or vowels)[0]]
@@ -77,7 +98,7 @@ def _split(symbol: str) -> list[tuple[str, set[str]]] | None:
     text = unicodedata.normalize("NFD", symbol).replace("c\N{COMBINING CEDILLA}", "ç")
     letters: list[tuple[str, set[str]]] = []
     for character in text.translate(_SPELLINGS):
-        if character in _letters():
+        if character in _LETTERS:
             letters.append((character, set()))
         elif unicodedata.category(character) not in _MARKS:
             return None
@@ -111,63 +132,3 @@ def _joined(first: Features, second: Features) -> Features | None:
     if manners in (("stop", "stop"), ("nasal", "nasal")) and places == {"velar", "bilabial"}:
         return {**first, "place": "labial-velar"}
     return None
-
-
-@cache
-def _letters() -> dict[str, Features]:
-    # PanPhon's own reader takes over a second, to load thousands of letters with diacritics.
-    path = Path(str(distribution("panphon").locate_file("panphon/data/ipa_bases.csv")))
-    header, *rows = (line.split(",") for line in s3geom.read_text(path).split())
-    letters = {}
-    for written, *signs in rows:
-        letter = unicodedata.normalize("NFC", written)
-        if len(letter) == 1 and unicodedata.category(letter) not in _MARKS:
-            has = {name for name, sign in zip(header[1:], signs, strict=True) if sign == "+"}
-            letters[letter] = _vowel(has) if "syl" in has else _consonant(has)
-    for (feature, name), members in _CHART.items():
-        for letter in members:
-            letters[letter][feature] = name
-    return letters
-
-
-def _vowel(has: set[str]) -> Features:
-    return {
-        "voicing": "voiced",
-        "manner": "vowel",
-        "height": "high" if "hi" in has else "low" if "lo" in has else "mid",
-        "backness": "back" if "back" in has else "front",
-        "rounding": "rounded" if "round" in has else "unrounded",
-    }
-
-
-def _consonant(has: set[str]) -> Features:
-    voicing = "voiced" if "voi" in has else "voiceless"
-    return {"voicing": voicing, "manner": _manner(has), "place": _place(has)}
-
-
-def _manner(has: set[str]) -> str:
-    if "velaric" in has:
-        return "click"
-    if "nas" in has:
-        return "nasal"
-    if "son" in has:
-        return "lateral" if "lat" in has else "approximant"
-    return "fricative" if "cont" in has else "stop"
-
-
-def _place(has: set[str]) -> str:
-    if {"cor", "ant"} <= has:
-        return "dental" if "distr" in has else "alveolar"
-    if {"cor", "distr"} <= has:
-        return "alveolo-palatal" if "hi" in has else "postalveolar"
-    if "cor" in has:
-        return "retroflex"
-    if "ant" in has:
-        return "labiodental" if "strid" in has else "bilabial"
-    if "lab" in has:
-        return "labial-velar"
-    if "hi" in has:
-        return "velar" if "back" in has else "palatal"
-    if "lo" in has:
-        return "pharyngeal"
-    return "uvular" if "back" in has else "glottal"
