@@ -13,7 +13,7 @@ from s3geom.base.errors import InputError
 from s3geom.contract.corpus import Utterance
 from s3geom.data.audio_files import Sound, open_whole, truncated
 
-_OVERRUN = 0.05  # seconds by which a rounded segment may pass the end of its file
+_OVERRUN = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
 _LOUDEST = 100  # full scale is 1
 _BLOCK = 120  # seconds
 

@@ -5,6 +5,7 @@ less. So it would read a truncated file, or one whose header was never finished,
 """
 
 import mmap
+import os
 import re
 import struct
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ import numpy as np
 import soundfile
 
 from s3geom.base.errors import InputError
+from s3geom.base.text import has_stray_bytes
 from s3geom.data.m4a import open_m4a
 from s3geom.data.mp3 import open_mp3
 
@@ -93,7 +95,8 @@ def _open(path: Path, start: bytes) -> Iterator[Sound]:
         yield mp3
         return
     with ExitStack() as opened:
-        file = opened.enter_context(soundfile.SoundFile(path))
+        name = os.fsencode(path) if has_stray_bytes(str(path)) else path
+        file = opened.enter_context(soundfile.SoundFile(name))
         stream = opened.enter_context(path.open("rb"))
         if file.format == "OGG" and _ends_within_a_page(stream, path.stat().st_size):
             raise truncated(path)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -174,10 +176,20 @@ def test_unusable_files_name_the_cause(tmp_path, write):
         decode(utterance(path))
 
 
-def test_segments_may_overrun_only_by_rounding(write):
+def test_a_file_whose_name_is_not_utf8_is_read(write):
     path = write()
-    assert len(decode(utterance(path, start=2, end=3.01))[0]) == 16000
-    for start, end in [(2, 3.2), (3, None), (-1, 1), (2, 1), (0, 48000), (np.nan, 1)]:
+    expected = decode(utterance(path))[0]
+    try:
+        path = path.rename(path.with_name(os.fsdecode(b"caf\xe9.wav")))
+    except OSError:
+        pytest.skip("this file system takes only UTF-8 names")
+    np.testing.assert_array_equal(decode(utterance(path))[0], expected)
+
+
+def test_segments_may_overrun_by_half_a_second(write):
+    path = write()
+    assert len(decode(utterance(path, start=2, end=3.5))[0]) == 16000
+    for start, end in [(2, 3.51), (3, None), (-1, 1), (2, 1), (0, 48000), (np.nan, 1)]:
         with pytest.raises(s3geom.InputError, match=r"lasts 3\.000 s, and the segment"):
             decode(utterance(path, start=start, end=end))
 

@@ -38,7 +38,7 @@ def with_transcripts(
                 texts |= _text_of(name, own, problems)
     if problems:
         distinct = dict.fromkeys(problems)
-        notes.append(f"Transcripts that could not be used: {s3geom.some(distinct, 2)}")
+        notes.append(f"Transcripts that could not be used: {s3geom.some(distinct, 1)}")
     return [replace(utterance, text=texts.get(utterance.id)) for utterance in utterances]
 
 
