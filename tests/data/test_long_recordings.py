@@ -1,6 +1,7 @@
 """Long recordings, made of tones whose times are known. Here, long is over 6 s."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from s3geom.data.cuts import choose_pieces, covered, usable
 from s3geom.data.loading import read_corpus, read_dataset
 from s3geom.recipe.building import build_recipe
 from s3geom.recipe.document import read_document
+from s3geom_plugins.metrics.abx.items import items_of_file
 from s3geom_plugins.metrics.probes import splits
 
 RATE = 16000
@@ -223,6 +225,23 @@ def test_a_study_of_long_recordings(talks, tmp_path):
     assert "4 recordings were cut" in page and "test recordings, not 2" in page
     checked = results.run["metrics"]["pwcca"]["checked"]
     assert len({name.split("-")[0] for name in checked["test_utterances"]}) == 1
+
+
+def test_an_item_file_is_timed_from_the_start_of_its_recordings(talks, tmp_path):
+    rows = phrases(np.random.default_rng(0), 0.3, 10)  # those of a1
+    lines = [f"a1 {start} {end} {phone} x x ann\n" for start, end, phone in [*rows, (1, 9, "s")]]
+    header = "#file onset offset #phone prev-phone next-phone speaker\n"
+    (tmp_path / "a.item").write_text(header + "".join(lines))
+    dataset, _ = load(talks)
+    owners = np.repeat(np.arange(len(dataset.seconds)), np.rint(dataset.seconds * 100).astype(int))
+    times = np.concatenate(
+        [u.start + (np.arange(round(u.duration * 100)) + 0.5) / 100 for u in dataset.utterances]
+    )
+    frames = SimpleNamespace(framing=SimpleNamespace(rate=100), utterances=owners)
+    first, stop = items_of_file(dataset, tmp_path / "a.item").rows(frames)
+    found = np.c_[times[first], times[stop - 1]][stop > first]
+    np.testing.assert_allclose(found, [row[:2] for row in rows], atol=0.01)
+    assert np.sum(stop == first) == 1
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,6 +1,8 @@
 """The stretches of speech that ABX compares: from a timed label, or from an item file."""
 
 import math
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,8 +66,13 @@ def items_of_label(dataset: s3geom.Dataset, label: str, span: Span) -> Items:
 
 
 def items_of_file(dataset: s3geom.Dataset, path: Path) -> Items:
-    """The items of a ZeroSpeech item file, in the utterances whose frames are stored."""
-    numbers = {utterance.id: number for number, utterance in enumerate(dataset.utterances)}
+    """The items of a ZeroSpeech item file, in the utterances whose frames are stored.
+
+    An item of a long recording has frames only if one piece of that holds all of it.
+    """
+    numbers: dict[str, list[int]] = defaultdict(list)
+    for number, utterance in sorted(enumerate(dataset.utterances), key=lambda pair: pair[1].offset):
+        numbers[utterance.whole or utterance.id].append(number)
     lines: dict[tuple[int, float, float], tuple[str, ...]] = {}
     for row in s3geom.Table(path, _COLUMNS).rows(numbers=["onset", "offset"]):
         place = _place(row, numbers, dataset)
@@ -79,6 +86,7 @@ def items_of_file(dataset: s3geom.Dataset, path: Path) -> Items:
     places = sorted(place for place in lines if dataset.stored[place[0]])
     numbered, onsets, offsets = np.array(places, float).reshape(-1, 3).T
     utterances = numbered.astype(np.int64)
+    is_inside = (onsets >= 0) & (offsets <= dataset.seconds[utterances] + _MOST_OVERRUN)
     names = np.array([lines[place] for place in places], str).reshape(-1, 4).T
     phones, before, after, speakers = (np.unique(each, return_inverse=True)[1] for each in names)
 
@@ -88,6 +96,7 @@ def items_of_file(dataset: s3geom.Dataset, path: Path) -> Items:
         rate = frames.framing.rate
         first = np.ceil(np.round(onsets * rate - 0.5, 6)).astype(np.int64)
         stop = np.floor(np.round(offsets * rate - 0.5, 6)).astype(np.int64) + 1
+        first, stop = first * is_inside, stop * is_inside
         begins = np.searchsorted(frames.utterances, utterances)
         ends = np.searchsorted(frames.utterances, utterances, side="right")
         return np.minimum(begins + first, ends), np.minimum(begins + stop, ends)
@@ -97,9 +106,9 @@ def items_of_file(dataset: s3geom.Dataset, path: Path) -> Items:
 
 
 def _place(
-    row: s3geom.Row, numbers: dict[str, int], dataset: s3geom.Dataset
+    row: s3geom.Row, numbers: dict[str, list[int]], dataset: s3geom.Dataset
 ) -> tuple[int, float, float]:
-    """The number of a line's utterance, its onset and its offset."""
+    """The number of a line's utterance or piece, and its onset and offset in that."""
     for column in _COLUMNS:
         if not row[column]:
             raise s3geom.InputError(f"{row.where}: '{column}' is empty. An item is: {_HEADER}.")
@@ -107,7 +116,7 @@ def _place(
     if name not in numbers:
         raise s3geom.InputError(
             f"{row.where}: the study has no utterance '{name}'. Its ids look like "
-            f"'{dataset.utterances[0].id}'. Use the corpus that the file was made for, or remove "
+            f"'{min(numbers)}'. Use the corpus that the file was made for, or remove "
             "the items of utterances that are not in the study."
         )
     if not 0 <= onset <= offset < math.inf:
@@ -115,10 +124,12 @@ def _place(
             f"{row.where}: the item is from {onset:g} to {offset:g} s. The onset must be at least "
             "0, and the offset, which is a time and not a duration, must not come before it."
         )
-    duration = dataset.utterances[numbers[name]].duration
-    if offset > duration + _MOST_OVERRUN:
+    begun = bisect(numbers[name], onset, key=lambda number: dataset.utterances[number].offset)
+    number = numbers[name][max(begun - 1, 0)]
+    utterance = dataset.utterances[number]
+    if not utterance.whole and offset > utterance.duration + _MOST_OVERRUN:
         raise s3geom.InputError(
             f"{row.where}: the item ends at {offset:g} s, but the audio of '{name}' ends at "
-            f"{duration:g} s. Times must be in seconds from the start of the utterance."
+            f"{utterance.duration:g} s. Times must be in seconds from the start of the utterance."
         )
-    return numbers[name], onset, offset
+    return number, onset - utterance.offset, offset - utterance.offset
