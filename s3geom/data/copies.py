@@ -8,6 +8,7 @@ that a second microphone or a version with added noise is not taken for a copy.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,9 @@ _CANDIDATES = 2  # for each utterance
 _BATCH = 256
 _RATE = 4000  # Hz; every codec keeps the waveform below half of this
 _BLOCK = 200  # samples
-_LONG = 120  # seconds; no two takes keep in step for so long, so the contour decides
+_LONG = 120  # seconds; of a longer recording, only an excerpt is compared
+_EXCERPT = 30  # seconds
+_EDGE = 6  # blocks at each end of an excerpt, which a delayed copy's may lack
 
 
 def find_near_copies(
@@ -33,8 +36,7 @@ def find_near_copies(
     return [
         (one.checksum, other.checksum)
         for one, other in _candidates(ordered, loudness)
-        if _same_contour(one, other, loudness)
-        and (one.duration > _LONG or _same_waveform(one, other))
+        if _same_contour(one, other, loudness) and _same_waveform(one, other, loudness)
     ]
 
 
@@ -104,19 +106,30 @@ def _same_contour(one: Utterance, other: Utterance, loudness: Mapping[str, str])
     return correlations.max() > (0.97 if _is_converted(one, other) else 0.998)
 
 
-def _same_waveform(one: Utterance, other: Utterance) -> bool:
+def _same_waveform(one: Utterance, other: Utterance, loudness: Mapping[str, str]) -> bool:
     """Whether, at the best delay, they agree in every block of 50 ms in which either is loud.
 
     Stimuli that were edited from one recording differ in some block, and so are not copies.
     """
+    compared = slice(None)
+    if one.duration > _LONG:
+        loudest = decibels(loudness[one.id]).argmax() * STEP
+        start = np.clip(round(loudest - _EXCERPT / 2), 0, int(one.duration) - _EXCERPT)
+        one, other = _excerpt(one, start), _excerpt(other, start)
+        compared = slice(_EDGE, _EXCERPT * _RATE // _BLOCK - _EDGE)
     pair = [_unit(read_audio(utterance, _RATE)) for utterance in (one, other)]
     size = _BLOCK * 2 ** int(np.log2(2 * max(map(len, pair)) / _BLOCK + 1) + 1)
     first, second = (np.fft.rfft(samples, size) for samples in pair)
     # The delay is found to an eighth of a sample.
     delay = np.fft.irfft(first * second.conj(), 8 * size).argmax() / 8
     second = second * np.exp(-2j * np.pi * delay * np.fft.rfftfreq(size))
-    a, b = (np.fft.irfft(spectrum).reshape(-1, _BLOCK) for spectrum in (first, second))
+    a, b = (np.fft.irfft(spectrum).reshape(-1, _BLOCK)[compared] for spectrum in (first, second))
     energy, error = (a**2 + b**2).sum(axis=1), ((a - b) ** 2).sum(axis=1)
     loud = energy > energy.max() / 30
     allowed = 0.05 if _is_converted(one, other) else 1e-6
     return bool(error.sum() < allowed * energy.sum() and (error < 0.25 * energy)[loud].all())
+
+
+def _excerpt(utterance: Utterance, offset: float) -> Utterance:
+    start = utterance.start + offset
+    return replace(utterance, start=start, end=start + _EXCERPT, checksum="")

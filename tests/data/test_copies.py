@@ -147,3 +147,14 @@ def test_near_twins_in_the_field_of_a_split(toy_root):
     probe = {"label": "phone", "split": "within_speaker", "group_by": "session"}
     with pytest.raises(s3geom.InputError, match="'Day' and 'day'"):
         toy.run(toy_root, toy.recipe(toy_root, corpus=corpus, metrics={"probe": probe}))
+
+
+def test_long_recordings_are_copies_only_if_their_waveforms_agree(write):
+    rng = np.random.default_rng(0)
+    levels = np.repeat(rng.uniform(0, 0.1, 125 * 4), 2000)
+    one, other = (soxr.resample(rng.normal(0, levels), 8000, 16000) for _ in range(2))
+    copy = np.append(np.zeros(800), soxr.resample(one, 16000, 8000))
+    files = [write("a.wav", one), write("b.wav", other), write("copy.wav", copy, 8000)]
+    dataset, left_out = load(files)
+    assert {u.whole for u in dataset.utterances} == {"a.wav", "b.wav"}
+    assert list(left_out) == ["copy.wav"]
