@@ -8,6 +8,7 @@ import soundfile
 
 import s3geom
 from s3geom.data.audio import decode
+from s3geom_plugins.corpora.folder import Folder
 
 
 def sound(rate, seconds=8):
@@ -115,3 +116,11 @@ def test_m4a_without_pyav_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(s3geom.InputError, match="pip install av"):
         read(tmp_path / "a.m4a")
+
+
+def test_a_folder_holds_m4a_files_unless_they_have_been_converted(tmp_path):
+    (tmp_path / "ann").mkdir()
+    for name in ("a.m4a", "b.m4a", "b.wav"):
+        (tmp_path / "ann" / name).touch()
+    listed = Folder(root=tmp_path).select(s3geom.Context())
+    assert [utterance.path.name for utterance in listed] == ["a.m4a", "b.wav"]

@@ -14,6 +14,7 @@ from s3geom.data.loading import read_corpus, read_dataset
 from s3geom.recipe.building import build_recipe
 from s3geom.recipe.document import read_document
 from s3geom_plugins.metrics.abx.items import items_of_file
+from s3geom_plugins.metrics.frame_geometry.pwcca import Pwcca
 from s3geom_plugins.metrics.probes import splits
 
 RATE = 16000
@@ -202,6 +203,25 @@ def test_one_recording_for_each_speaker_cannot_be_split_within_speakers(talks):
     with pytest.raises(s3geom.InputError, match=r"more than one recording.*group_by: utterance"):
         splits.within_speaker(dataset, None)
     assert len(set(splits.within_speaker(dataset, "utterance").sides)) == 2
+
+
+def test_interviews_may_lie_in_one_folder(tmp_path):
+    interview(tmp_path / "one.wav", "Ann", "Bob")
+    for name in ("cy", "di"):
+        write(
+            tmp_path / f"{name}.wav",
+            8,
+            {"phones": phrases(np.random.default_rng([*name.encode()]), 0.3, 8)},
+        )
+    with pytest.raises(s3geom.InputError, match="speaker_from: file"):
+        load(tmp_path)
+    assert speakers(load(tmp_path, speaker_from="file")[0]) == ["Ann", "Bob", "cy", "di"]
+
+
+def test_pwcca_refuses_a_label_with_one_recording_for_each_class(talks):
+    dataset, _ = load(talks, speaker_from="file")
+    with pytest.raises(s3geom.InputError, match="several recordings of each class"):
+        Pwcca(label="speaker").check(dataset)
 
 
 def test_those_who_share_a_recording_share_a_side(tmp_path):

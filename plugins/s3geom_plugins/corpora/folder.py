@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 import s3geom
 from s3geom_plugins.corpora.files import AUDIO, split_name
@@ -24,36 +25,42 @@ class Folder(s3geom.Corpus):
     """The folder that holds one subfolder for each speaker."""
     pattern: str = "*"
     """Read only the audio files whose names match, such as ``*_mic1.flac``."""
+    speaker_from: Literal["folder", "file"] = "folder"
+    """With ``file``, each recording is another speaker's, who is named after it."""
 
     def utterances(self, context: s3geom.Context) -> list[s3geom.Utterance]:
-        return list_utterances(
-            self.root, lambda path: fnmatchcase(path.name, self.pattern), context.notes
-        )
+        def is_wanted(path: Path) -> bool:
+            return fnmatchcase(path.name, self.pattern)
+
+        return list_utterances(self.root, is_wanted, context.notes, self.speaker_from == "file")
 
 
 def list_utterances(
-    root: Path, is_wanted: Callable[[Path], bool], notes: list[str]
+    root: Path, is_wanted: Callable[[Path], bool], notes: list[str], by_file: bool = False
 ) -> list[s3geom.Utterance]:
     """The wanted audio files under ``root``, with their speakers and transcripts.
 
     Files that cannot be read are named in ``notes``. Raises ``InputError`` if there is no audio,
-    or if some lies in no speaker's folder.
+    or if some lies in no speaker's folder, unless ``by_file`` makes each file a speaker.
     """
     listing = list(s3geom.walk(root))
     files = _audio_files(root, listing, is_wanted, notes)
     folders = [file.parts[len(root.parts) : -1] for file in files]
-    if not all(folders):
+    if not (by_file or all(folders)):
         raise s3geom.InputError(
             f"corpus.root: {files[folders.index(())]} is in no speaker's folder. Lay the files out "
-            "as ROOT/speaker/file, or list them with their speakers ('use: manifest')."
+            "as ROOT/speaker/file, or list them with their speakers ('use: manifest'). If each "
+            "file is another speaker's, or its labels have a tier for each speaker, set "
+            "'speaker_from: file'."
         )
-    level = _speakers_level(folders)
+    level = 0 if by_file else _speakers_level(folders)
     names_repeat = len({file.stem for file in files}) < len(files)
     found = []
     for file, parts in zip(files, folders, strict=True):
         folder = "/".join(parts)
-        name = f"{folder}/{file.stem}" if names_repeat else file.stem
-        found.append(s3geom.Utterance(name, file, parts[level], metadata={"folder": folder}))
+        name = "/".join([*parts, file.stem]) if names_repeat else file.stem
+        speaker = name if by_file else parts[level]
+        found.append(s3geom.Utterance(name, file, speaker, metadata={"folder": folder}))
     return with_transcripts(found, listing, root, notes)
 
 

@@ -73,6 +73,8 @@ class Pwcca(IncludesSilence):
     def check(self, dataset: s3geom.Dataset) -> dict[str, Any]:
         super().check(dataset)
         sides = self._sides(dataset)
+        if self.label is not None and dataset.whole_noun == "recording":
+            _check_classes_recur(dataset, self.label, sides)
         ids = [utterance.id for utterance in dataset.utterances]
         return {
             f"{_SIDES[side]}_utterances": list(compress(ids, sides == side))
@@ -124,6 +126,19 @@ class Pwcca(IncludesSilence):
         shift = rough_centre(other.frames, partners[by_side[_TRAIN]])
         seconds = [LayerProducts(other, partners[rows], shift, layer.width) for rows in by_side]
         return _result(_views(layer, by_side, seconds, self.speech_only), by_side)
+
+
+def _check_classes_recur(dataset: s3geom.Dataset, label: str, sides: np.ndarray) -> None:
+    """Refuse a label such as speaker, if each of its classes has one long recording."""
+    track = dataset.track(label)
+    if (
+        not track.timed
+        and not np.isin(track.codes[sides == _TEST], track.codes[sides == _TRAIN]).any()
+    ):
+        raise s3geom.InputError(
+            f"pwcca tests on other recordings than it trains on, and those have no class of "
+            f"'{label}' in common. It needs several recordings of each class."
+        )
 
 
 def _with_label(layer: s3geom.Layer, label: str, sides: np.ndarray) -> s3geom.Result:
