@@ -73,12 +73,11 @@ class Features(s3geom.Upstream):
         in_paths = self._layers_in_paths()
 
         def lookup(utterance: s3geom.Utterance) -> list[torch.Tensor]:
-            fields = utterance.fields()
             if in_paths:
-                files = {n: self._file({**fields, "layer": in_paths[n]}) for n in in_paths}
+                files = {n: self._file(utterance, layer=in_paths[n]) for n in in_paths}
                 layers = {n: _frames(file, _only(file, _read(file))) for n, file in files.items()}
             else:
-                file = self._file(fields)
+                file = self._file(utterance)
                 stored = _by_layer(file, _read(file))
                 layers = {n: _frames(file, stored[n]) for n in self._wanted(file, set(stored))}
             # The host reads only the layers asked for, but finds them by position.
@@ -118,12 +117,18 @@ class Features(s3geom.Upstream):
             )
         return wanted
 
-    def _file(self, fields: dict[str, str]) -> Path:
+    def _file(self, utterance: s3geom.Utterance, **more: str) -> Path:
+        fields = utterance.fields() | more
         unknown = set(_FIELD.findall(self.pattern)) - fields.keys()
         if unknown:
             raise s3geom.InputError(s3geom.unknown_name("pattern field", min(unknown), fields))
         names = [_FIELD.sub(lambda field: fields[field[1]], text) for text in self._templates()]
         files = [self.root / name for name in names if (self.root / name).is_file()]
+        if utterance.whole and (not files or "{utterance}" not in self.pattern):
+            raise s3geom.InputError(
+                f"{self.root} has no file of its own for '{utterance.id}', a piece of a long "
+                "recording. For the frames of whole recordings, raise corpus.max_seconds."
+            )
         if len(files) != 1:
             raise s3geom.InputError(
                 f"{self.root} must hold exactly one of {', '.join(names)}, and holds {len(files)}. "
