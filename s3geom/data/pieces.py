@@ -116,8 +116,8 @@ def _note(selection: Selection, pieces: list[Utterance], guide: str | None, most
     if by_speaker:
         note += f" and by speaker ({some(sorted({piece.speaker for piece in pieces}))})"
     kept = sum(piece.end - piece.start for piece in pieces if piece.end is not None)
-    note += f". The pieces hold {kept / 60:,.1f} of the {sum(wholes.values()) / 60:,.1f} minutes"
+    note += f". They hold {kept / 60:,.1f} of the {sum(wholes.values()) / 60:,.1f} minutes"
     if guide:
-        overlaps = "overlapping speech and " if by_speaker else ""
-        note += f", since {overlaps}pauses of over {LONGEST_PAUSE:g} s are left out"
+        overlaps = "Overlapping speech and pauses" if by_speaker else "Pauses"
+        note += f". {overlaps} of over {LONGEST_PAUSE:g} s are left out"
     return f"{note}. Each piece is an utterance, but splits and intervals go by its recording."
