@@ -84,6 +84,10 @@ def twice_the_voices(rng, test_speakers):
     return gaussian_voices(rng, 2 * test_speakers)
 
 
+def ten_times_the_voices(rng, test_utterances):
+    return gaussian_voices(rng, 10 * test_utterances)
+
+
 def tokens(rng, speakers):
     return Tokens(rng.integers(2**31), speakers, 60, width=8, noise=1.5, spread=0.4).layer(0)
 
@@ -101,7 +105,8 @@ def seeded(count, spread):
 
 
 SLOW_CASES = {
-    "fitted probes": computed(twice_the_voices, "probe", label="phone", split="across_speaker"),
+    "probe": computed(twice_the_voices, "probe", label="phone", split="across_speaker"),
+    "PWCCA": computed(ten_times_the_voices, "pwcca", label="phone"),
     "Ph\\Spk": computed(gaussian_voices, "crv", of="phone", wrt="speaker"),
     "Spk\\Spk": computed(gaussian_voices, "crv", of="speaker", wrt="speaker"),
     "ABX": computed(tokens, "abx", label="phone", span="phone", speaker="across"),
@@ -155,19 +160,27 @@ def false_claims(units, layers, studies):
     return np.mean(np.array(claims) <= 0.05, axis=0)
 
 
+def cell(case, units, studies):
+    return f"{coverage(case, units, studies):.0%} ({false_alarms(case, units, studies):.0%})"
+
+
 def main(studies=1000):
     print_row("case", *(f"{units} units" for units in UNITS))
     print_row(*["---"] * (len(UNITS) + 1))
     for case in CASES:
-        count = studies // 5 if case in SLOW_CASES else studies
-        shares = ((coverage(case, n, count), false_alarms(case, n, count)) for n in UNITS)
-        print_row(case, *("{:.0%} ({:.0%})".format(*each) for each in shares))
+        if case not in SLOW_CASES:
+            print_row(case, *(cell(case, units, studies) for units in UNITS))
     print()
     print_row("units", "13 layers", "89 layers")
     print_row(*["---"] * 3)
     for units in UNITS:
         shares = (false_claims(units, layers, studies // 2) for layers in (13, 89))
         print_row(units, *("{:.0%} ({:.0%})".format(*each) for each in shares))
+    print()
+    print_row("metric", "10 units")
+    print_row("---", "---")
+    for case in SLOW_CASES:
+        print_row(case, cell(case, 10, studies // 4))
 
 
 if __name__ == "__main__":

@@ -70,6 +70,22 @@ def test_a_label_gives_the_direct_value_also_with_unseen_classes(classes, width)
     assert unseen.any() == (classes == 300)
 
 
+def test_a_replicate_is_the_direct_value_without_one_test_utterance():
+    data = Speech(utterances=8, length=30)
+    layer = data.layer()
+    result = measure(layer, "pwcca", label="phone")
+    x, y = data.x[data.speech], data.phone[data.speech]
+    y = (y[:, None] == np.unique(y)).astype(float)
+    sides, utterances = sides_of(layer, label="phone")[data.speech], data.utterance[data.speech]
+    expected = [
+        direct_pwcca(x, y, np.where(utterances == name, -1, sides), one_hot=True)[0]
+        for name in result.replicates.units
+    ]
+    assert len(expected) == 8 and result.replicates.values == pytest.approx(expected, abs=1e-5)
+    assert result.high - result.value == pytest.approx(result.replicates.margin())
+    assert "8 test utterances, not 4" in measure(Speech().layer(), "pwcca", label="phone").message
+
+
 @pytest.mark.parametrize(("rate", "width"), [(50, 5), (150, 20), (50 / 3, 5)])
 def test_another_upstream_is_paired_by_time(rate, width):
     data, rng = Speech(), np.random.default_rng(0)

@@ -19,3 +19,12 @@ def group_names(dataset: s3geom.Dataset, groups: Iterable[np.ndarray]) -> list[s
         mark = f" ({s3geom.digest(members)[:8]})" if len(members) > 1 else ""
         names.append(s3geom.some(members, 1) + mark)
     return names
+
+
+def unit_names(dataset: s3geom.Dataset, units: np.ndarray, noun: str) -> np.ndarray:
+    """A name for each distinct number in ``units``, which has one for each utterance.
+
+    It is that of the unit's first utterance or, if the ``noun`` is speaker, of its first speaker.
+    """
+    firsts = [dataset.utterances[first] for first in np.unique(units, return_index=True)[1]]
+    return np.array([first.speaker if noun == "speaker" else first.id for first in firsts])

@@ -14,11 +14,13 @@ from pydantic import NonNegativeInt, model_validator
 import s3geom
 from s3geom_plugins.metrics.common.chance import dealing_unit
 from s3geom_plugins.metrics.common.folds import deal_folds
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, unit_names
 from s3geom_plugins.metrics.common.scatter import Scatter, remainder, rough_centre, shifted
 from s3geom_plugins.metrics.common.silence import IncludesSilence
 from s3geom_plugins.metrics.common.titles import capital, noted
-from s3geom_plugins.metrics.frame_geometry.canonical import Columns, Views, fit_pwcca
+from s3geom_plugins.metrics.frame_geometry.canonical import Columns, Fit, Views, fit_pwcca
 from s3geom_plugins.metrics.frame_geometry.second_views import ClassSums, LayerProducts
+from s3geom_plugins.metrics.frame_geometry.variate_sums import without_each_unit
 
 if TYPE_CHECKING:
     import torch
@@ -82,14 +84,8 @@ class Pwcca(IncludesSilence):
         }
 
     def _sides(self, dataset: s3geom.Dataset) -> np.ndarray:
-        """The side of each utterance.
-
-        Long recordings stay whole. So do speakers, if the label is constant for each, or knowing
-        them would give it away.
-        """
-        unit, units = dataset.whole_noun, dataset.wholes
-        if self.label is not None and dealing_unit(dataset, self.label) == "speaker":
-            unit, units = "speaker", dataset.speakers
+        """The side of each utterance."""
+        unit, units = _units(dataset, self.label)
         units = units[dataset.stored]
         if len(set(units)) < len(_SIDES):
             raise s3geom.InputError(
@@ -125,7 +121,19 @@ class Pwcca(IncludesSilence):
         by_side = _rows_of_sides(sides, used)
         shift = rough_centre(other.frames, partners[by_side[_TRAIN]])
         seconds = [LayerProducts(other, partners[rows], shift, layer.width) for rows in by_side]
-        return _result(_views(layer, by_side, seconds, self.speech_only), by_side)
+        views = _views(layer, by_side, seconds, self.speech_only)
+        return _result(fit_pwcca(views[_TRAIN], views[_VALIDATION]), views[_TEST], by_side)
+
+
+def _units(dataset: s3geom.Dataset, label: str | None) -> tuple[str, np.ndarray]:
+    """What stays whole on one side, and the number of each utterance's.
+
+    Long recordings do. So do speakers, if the label is constant for each, or knowing them would
+    give it away.
+    """
+    if label is not None and dealing_unit(dataset, label) == "speaker":
+        return "speaker", dataset.speakers
+    return dataset.whole_noun, dataset.wholes
 
 
 def _check_classes_recur(dataset: s3geom.Dataset, label: str, sides: np.ndarray) -> None:
@@ -152,11 +160,32 @@ def _with_label(layer: s3geom.Layer, label: str, sides: np.ndarray) -> s3geom.Re
             )
     classes = len(layer.dataset.track(label).classes)
     seconds = [ClassSums(each, classes, layer.width) for each in codes]
-    result = _result(_views(layer, by_side, seconds, speech_only=True), by_side)
+    views = _views(layer, by_side, seconds, speech_only=True)
+    fit = fit_pwcca(views[_TRAIN], views[_VALIDATION])
+    result = _with_interval(_result(fit, views[_TEST], by_side), layer, label, fit, by_side[_TEST])
     seen = np.unique(codes[_TRAIN])
     unseen = int(np.isin(codes[_TEST], seen, invert=True).sum())
     details = {**result.details, "classes": len(seen), "unseen_test_points": unseen}
     return replace(result, chance=0.0, details=details)
+
+
+def _with_interval(
+    result: s3geom.Result, layer: s3geom.Layer, label: str, fit: Fit, test: np.ndarray
+) -> s3geom.Result:
+    """The result with a jackknife over the units of the rows ``test``."""
+    frames = layer.frames
+    unit, of_utterances = _units(layer.dataset, label)
+    tested, units = np.unique(of_utterances[frames.utterances[test]], return_inverse=True)
+    if len(tested) < FEWEST_UNITS:
+        message = f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}."
+        return replace(result, message=message)
+    blocks = shifted(frames, test, rough_centre(frames, test))
+    values = without_each_unit(fit, blocks, frames.codes(label)[test], units)
+    names = unit_names(layer.dataset, of_utterances, unit)[tested]
+    replicates = s3geom.Replicates(names.tolist(), values)
+    assert result.value is not None
+    low, high = np.clip(result.value + np.array([-1, 1]) * replicates.margin(), -1, 1)
+    return replace(result, low=float(low), high=float(high), replicates=replicates)
 
 
 def _rows_of_sides(sides: np.ndarray, used: np.ndarray) -> list[np.ndarray]:
@@ -201,9 +230,8 @@ def _views(
     ]
 
 
-def _result(views: list[Views], by_side: list[np.ndarray]) -> s3geom.Result:
-    fit = fit_pwcca(views[_TRAIN], views[_VALIDATION])
-    correlations = fit.correlations(views[_TEST])
+def _result(fit: Fit, test: Views, by_side: list[np.ndarray]) -> s3geom.Result:
+    correlations = fit.correlations(test)
     sizes = {f"{name}_points": len(rows) for name, rows in zip(_SIDES, by_side, strict=True)}
     return s3geom.Result(
         float(np.clip(fit.weights @ correlations, -1, 1)),

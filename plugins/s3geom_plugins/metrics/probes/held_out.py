@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import field_validator
 
 import s3geom
+from s3geom_plugins.metrics.common.jackknife import unit_names
 from s3geom_plugins.metrics.common.silence import IncludesSilence
 from s3geom_plugins.metrics.probes import splits
 
@@ -88,8 +89,5 @@ def named_units(
     dataset: s3geom.Dataset, split: splits.Split | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The number of each utterance's unit, and the name of each unit."""
-    field = split.unit if split else "utterance"
-    units = split.units if split else np.arange(len(dataset.utterances))
-    _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
-    utterances = [dataset.utterances[first] for first in firsts]
-    return numbers, np.array([u.fields().get(field) or u.id for u in utterances])
+    units, noun = (split.units, split.unit) if split else (np.arange(len(dataset.utterances)), "")
+    return np.unique(units, return_inverse=True)[1], unit_names(dataset, units, noun)
