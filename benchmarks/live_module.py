@@ -52,7 +52,7 @@ def main() -> None:
         },
         "correlations": [],
     }
-    files = [file for file in sorted(CORPUS.rglob("*")) if file.suffix in (".flac", ".ogg", ".wav")]
+    files = sorted(CORPUS.rglob("*.ogg"))
     waveforms = [torch.from_numpy(soundfile.read(file, dtype="float32")[0]) for file in files]
     calls, passes = [], []
     with tempfile.TemporaryDirectory() as cache:

@@ -58,7 +58,7 @@ def export(
                 is_bad_input = isinstance(error, InputError) and job.status == "ok"
                 if is_bad_input or tells_of_shortage(str(error)):
                     raise
-                typer.echo(f"{name} was not exported: {error}")
+                typer.echo(f"{name} was not exported: {job.message or error}")
                 status = 1
             else:
                 typer.echo(f"Wrote {folder}. `{{use: features, root: {folder}}}` reads it back.")

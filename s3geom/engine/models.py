@@ -136,6 +136,7 @@ def load(job: Job, device: str) -> Model:
     if key not in _loaded:
         unload()
         device = resolve_device(device)
+        gc.freeze()  # so that `unload` searches only what is made from now on
         with seeded(0, device):
             encoder = load_encoder(job.upstream, device)
         seconds = _CPU_BATCH_SECONDS if device == "cpu" else _GPU_BATCH_SECONDS
@@ -151,6 +152,7 @@ def unload() -> None:
         _loaded.clear()
         gc.collect()
         torch.cuda.empty_cache()
+    gc.unfreeze()
 
 
 def identify(job: Job, device: str, utterances: Sequence[Utterance]) -> dict[str, Any]:

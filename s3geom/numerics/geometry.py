@@ -132,6 +132,24 @@ class Spectrum:
             return (1 - 1 / self.participation_ratio()) / 2
         return min(float(wrt.shares @ self.residual(wrt)[1:]), 1.0)
 
+    def crv_wrt_each(self, point_sets: np.ndarray, noise: float = 0.0) -> np.ndarray:
+        """``crv`` with respect to each of ``point_sets`` (sets, count, width), as an array (sets,).
+
+        For many small sets it is several times faster than one spectrum each. A set whose
+        root-mean-square distance from its mean is ``noise`` or less gives NaN.
+        """
+        x = point_sets - point_sets.mean(1, np.float64, keepdims=True)
+        count, width = x.shape[1:]
+        own = self.directions.T * np.sqrt(self.shares)
+        values, vectors = np.linalg.eigh(x @ x.mT if count < width else x.mT @ x)
+        values = np.where(values > _NULL * values[:, -1:], values, 0)
+        removed = np.square(vectors.mT @ (x @ own if count < width else own)).sum(2)
+        if count < width:  # the directions are then x.mT @ vectors, each of length sqrt(value)
+            removed /= np.where(values > 0, values, np.inf)
+        residual = np.maximum(1 - np.cumsum(removed[:, ::-1], 1), 0)[:, ::-1]
+        totals = np.where(values.sum(1) > count * noise**2, values.sum(1), np.nan)
+        return np.minimum((values * residual).sum(1) / totals, 1)
+
     def participation_ratio(self) -> float:
         """One over the sum of the squared shares: from 1 to the number of directions."""
         return max(1 / float(np.vdot(self._gram, self._gram)), 1.0)

@@ -79,6 +79,8 @@ class Describer:
         if torch and isinstance(value, torch.Tensor) and not value.is_quantized:
             numbers = value.detach().to_dense().cpu().flatten().contiguous()
             return str(value.dtype), value.shape, numbers.view(torch.uint8).numpy()
+        if torch and isinstance(value, torch.nn.Module) and "parametrizations" in value._modules:
+            return self._value([type(value).__bases__, vars(value)])  # torch will not pickle it
         if type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             return value
         if isinstance(value, PurePath):

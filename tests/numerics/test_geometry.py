@@ -137,3 +137,15 @@ def test_wrong_shapes_are_refused():
             s3geom.isoscore(points)
     with pytest.raises(s3geom.UndefinedError, match="two dimensions"):
         s3geom.isoscore([[1.0], [2.0]])
+
+
+@pytest.mark.parametrize(("count", "width"), [(2, 5), (4, 9), (9, 9), (20, 6)])
+def test_crv_with_respect_to_many_sets_is_that_of_each(count, width):
+    rng = np.random.default_rng(count)
+    y = rng.normal(size=(5, width))
+    sets = rng.normal(3, 1, (4, count, width)) * rng.random(width)
+    sets[1, 2:] = sets[1, 0]  # which spans one direction
+    sets[3] *= 1e-6
+    found = s3geom.Spectrum.of_points(y).crv_wrt_each(sets, noise=1e-4)
+    assert found[:3] == pytest.approx([s3geom.crv(y, x) for x in sets[:3]], abs=1e-10)
+    assert np.isnan(found[3])

@@ -230,8 +230,9 @@ def test_a_live_model_is_keyed_by_its_weights_and_buffers(toy_root):
         return measured(toy_root, model=model).run["upstreams"]["mine"]["cache_key"]
 
     model = trainable()
+    nn.utils.parametrizations.weight_norm(model.blocks[3])  # as in wav2vec 2.0
     first = key(model)
-    assert key(copy.deepcopy(model)) == first
+    assert key(nn.DataParallel(copy.deepcopy(model))) == first
     model.blocks[0].running_var[0] = 2
     assert key(model) != first
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -28,10 +29,8 @@ class Lexicon:
     """Pocketsphinx's American English dictionary, and a user's entries, which replace its own."""
 
     def __init__(self, extra: Path | None = None) -> None:
-        file = distribution("pocketsphinx").locate_file("pocketsphinx/model/en-us")
-        text = Path(str(file), "cmudict-en-us.dict").read_text("utf-8")
         self._extra = _read_extra(extra) if extra else {}
-        self._known = {*re.findall(r"^[^ (\n]+", text, re.MULTILINE), *self._extra}
+        self._known = _dictionary_words().union(self._extra)
         self._chunks: dict[str, list[Word]] = {}
 
     def words(self, transcript: str) -> list[Word]:
@@ -69,6 +68,13 @@ class Lexicon:
         length = len(spelling) + 3 * sum(map(str.isdigit, spelling))
         noise = " ".join([NOISE] * min(max(2, round(0.7 * length)), 16))
         return spelling, (noise, *guess(_unaccented(spelling)))
+
+
+@cache
+def _dictionary_words() -> frozenset[str]:
+    file = distribution("pocketsphinx").locate_file("pocketsphinx/model/en-us")
+    text = Path(str(file), "cmudict-en-us.dict").read_text("utf-8")
+    return frozenset(re.findall(r"^[^ (\n]+", text, re.MULTILINE))
 
 
 def _plain(text: str) -> str:

@@ -16,20 +16,19 @@ from s3geom_plugins.metrics.common.chance import (
 )
 
 RandomCentroids = Callable[[np.random.Generator], np.ndarray]
+_POINTS_AT_ONCE = 320
 
 
 def crv_chance(layer: s3geom.Layer, y: s3geom.Spectrum, wrt: str, balanced: bool) -> float | None:
     """The mean CRV of ``y`` with respect to random centroids that stand in for those of ``wrt``."""
-    if _is_dealt(layer.dataset, wrt):
-        random_centroids = _dealt_centroids(layer, wrt, balanced)
-    else:
-        random_centroids = _gaussian_centroids(layer, wrt, centroids(layer, wrt, balanced).count)
     noise = layer.centroid_noise()
-
-    def draw(rng: np.random.Generator) -> float:
-        return y.crv(s3geom.Spectrum.of_points(random_centroids(rng), noise))
-
-    return mean_of_draws(draw, layer.dataset.seed)
+    if _is_dealt(layer.dataset, wrt):
+        deal = _dealt_centroids(layer, wrt, balanced)
+        return mean_of_draws(
+            lambda rng: y.crv(s3geom.Spectrum.of_points(deal(rng), noise)), layer.dataset.seed
+        )
+    random_sets = _gaussian_centroids(layer, wrt, centroids(layer, wrt, balanced).count)
+    return mean_of_draws(lambda rng: y.crv_wrt_each(random_sets(rng), noise), layer.dataset.seed)
 
 
 def chance_crossings(dataset: s3geom.Dataset, wrt: str, balanced: bool) -> list[tuple[str, ...]]:
@@ -44,7 +43,7 @@ def _is_dealt(dataset: s3geom.Dataset, label: str) -> bool:
 
 
 def _gaussian_centroids(layer: s3geom.Layer, label: str, count: int) -> RandomCentroids:
-    """Draws ``count`` Gaussian points, spread as the centroids of classes dealt to tokens are.
+    """Draws sets of ``count`` Gaussian points, spread as centroids of classes dealt to tokens are.
 
     The speaker has no tokens, and dealing it to speakers only renames them. Its points are spread
     as the layer's speech frames are.
@@ -61,7 +60,13 @@ def _gaussian_centroids(layer: s3geom.Layer, label: str, count: int) -> RandomCe
         return np.linalg.cholesky(covariance).astype(np.float32)
 
     factor = layer.shared((_gaussian_centroids, label), cholesky_factor)
-    return lambda rng: rng.standard_normal((count, layer.width), np.float32) @ factor.T
+    sets = int(np.clip(_POINTS_AT_ONCE // count, 1, 32))
+
+    def draw(rng: np.random.Generator) -> np.ndarray:
+        points = rng.standard_normal((sets * count, layer.width), np.float32) @ factor.T
+        return points.reshape(sets, count, layer.width)
+
+    return draw
 
 
 def _dealt_centroids(layer: s3geom.Layer, label: str, balanced: bool) -> RandomCentroids:

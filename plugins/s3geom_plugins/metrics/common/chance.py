@@ -4,8 +4,9 @@ Neighbouring frames are alike, so classes are never dealt to single frames. They
 whole units, as the real label's are.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 import s3geom
 
 Unit = Literal["token", "utterance", "speaker"]
+Draw = Callable[[np.random.Generator], float | np.ndarray]
+"""Gives one random value, or an array of several."""
 
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 400
 _STANDARD_ERROR = 0.003
@@ -74,17 +77,26 @@ def value_of_each(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     return table
 
 
-def mean_of_draws(draw: Callable[[np.random.Generator], float], seed: int) -> float | None:
+def mean_of_draws(draw: Draw, seed: int) -> float | None:
     """The mean of as many draws as bring its standard error under 0.003, and of at most 400.
 
-    A draw that raises ``UndefinedError`` is left out. If all do, there is no mean.
+    A draw that is NaN or raises ``UndefinedError`` is left out. If all do, there is no mean.
     """
     rng = np.random.default_rng(seed)
-    values: list[float] = []
-    for _ in range(_MOST_DRAWS):
-        with suppress(s3geom.UndefinedError):
-            values.append(draw(rng))
-        count = len(values)
-        if count >= _FEWEST_DRAWS and np.var(values, ddof=1) <= count * _STANDARD_ERROR**2:
-            break
-    return float(np.mean(values)) if values else None
+    count, total, squares = 0, 0.0, 0.0
+    for value in islice(_draws(draw, rng), _MOST_DRAWS):
+        if not math.isnan(value):
+            count, total, squares = count + 1, total + value, squares + value**2
+        if count >= _FEWEST_DRAWS:
+            variance = (squares - total**2 / count) / (count - 1)
+            if variance <= count * _STANDARD_ERROR**2:
+                break
+    return total / count if count else None
+
+
+def _draws(draw: Draw, rng: np.random.Generator) -> Iterator[float]:
+    while True:
+        try:
+            yield from np.atleast_1d(draw(rng)).tolist()
+        except s3geom.UndefinedError:
+            yield math.nan

@@ -1,5 +1,6 @@
 """Running a model and catching the tensors that pass through its submodules, leaving no mark."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -90,6 +91,8 @@ class Tracer:
             s3geom.seeded(seed, device),
             ExitStack() as undo,
         ):
+            if "torch._dynamo" in sys.modules:  # else nothing is compiled, and it is slow to import
+                undo.enter_context(torch.compiler.set_stance("force_eager"))
             for module in self.modules.values():
                 _make_disposable(module, undo)
             yield

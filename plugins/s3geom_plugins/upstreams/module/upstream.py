@@ -41,8 +41,9 @@ class Module(ModuleOptions):
                     "a live model is measured as it is. With `checkpoint` or `arguments`, give a "
                     "function that builds the model."
                 )
+            self.model = _unwrapped(self.model)
             for pattern in self.outputs:
-                submodules(_unwrapped(self.model), pattern)
+                submodules(self.model, pattern)
         return self
 
     def _is_live(self) -> bool:
@@ -59,7 +60,7 @@ class Module(ModuleOptions):
     def load(self, device: torch.device) -> s3geom.Encoder:
         from s3geom_plugins.upstreams.module.encoding import encoder
 
-        model = _unwrapped(self.model) if self._is_live() else self._built().to(device)
+        model = self.model if self._is_live() else self._built().to(device)
         return encoder(model, self)
 
     def _built(self) -> torch.nn.Module:
