@@ -13,7 +13,7 @@ from s3geom.contract.pooling import Pooling, pooled_shard
 from s3geom.contract.track import UNKNOWN, positions
 from s3geom.numerics.geometry import Spectrum
 from s3geom.numerics.grouping import Grouping
-from s3geom.numerics.moments import NO_POINTS, Cells, Moments
+from s3geom.numerics.moments import Cells, Moments
 from s3geom.storage.store import OTHER, SPEECH, TOKENS, LostEntryError, Shard, Store
 
 Value = TypeVar("Value")
@@ -71,10 +71,8 @@ class Layer:
             raise InputError("a metric with `Needs(statistics=False)` can read only frames")
 
     def _merged(self, part: str, grouping: Callable[[Dataset], Grouping]) -> Moments:
-        total = NO_POINTS
-        for shard, data in self._shards():
-            total = total.merge(self._store.read_moments(shard, self.index, grouping(data), part))
-        return total
+        groupings = {shard: grouping(data) for shard, data in self._shards()}
+        return self._store.read_moments(groupings, self.index, part)
 
     def _moments(self, speech_only: bool) -> Moments:
         def of(part: str) -> Moments:

@@ -15,6 +15,14 @@ class Moments:
     scatter: Any
     """The sum of outer products about the mean, never about zero: that would cancel."""
 
+    @classmethod
+    def of_groups(cls, counts: np.ndarray, means: np.ndarray, within: np.ndarray) -> "Moments":
+        """From each group's size and mean (groups, width), and the sum of the groups' scatters."""
+        steps = means - means[0]  # which keeps a constant column exact
+        step = counts @ steps / counts.sum()
+        offsets = (steps - step) * np.sqrt(counts)[:, None]
+        return cls(int(counts.sum()), means[0] + step, within + offsets.T @ offsets)
+
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets together (Chan, Golub and LeVeque's update)."""
         if not (self.count and other.count):

@@ -1,6 +1,6 @@
 """How encoded layers lie in the cache: moments, sums and frames, for each shard and layer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from s3geom.base.errors import S3geomError
 from s3geom.numerics.framing import Framing
 from s3geom.numerics.grouping import LEFT_OUT, Grouping
-from s3geom.numerics.moments import Cells, Moments
+from s3geom.numerics.moments import NO_POINTS, Cells, Moments
 from s3geom.numerics.packing import PackedFrames
 from s3geom.storage.cache import Cache
 
@@ -125,14 +125,23 @@ class Store:
             arrays = {"count": moments.count, "mean": moments.mean, **timing.arrays()}
             np.savez(draft / "arrays.npz", scatter=triangle, **arrays)
 
-    def read_moments(self, shard: Shard, layer: int, grouping: Grouping, part: str) -> Moments:
-        entry = self._open(*self._moments(shard, layer, grouping, part))
-        with np.load(entry / "arrays.npz") as arrays:
-            mean = arrays["mean"]
-            lower = np.tri(len(mean), dtype=bool)
-            scatter = np.empty(lower.shape)
-            scatter[lower] = scatter.T[lower] = arrays["scatter"]
-            return Moments(int(arrays["count"]), mean, scatter)
+    def read_moments(self, groupings: Mapping[Shard, Grouping], layer: int, part: str) -> Moments:
+        """Of these shards together. Their triangles are added up, and only the sum is unfolded."""
+        counts, means = [], []
+        lower = np.tri(self.widths[layer], dtype=bool)
+        triangle = np.zeros(lower.sum())
+        for shard, grouping in groupings.items():
+            entry = self._open(*self._moments(shard, layer, grouping, part))
+            with np.load(entry / "arrays.npz") as arrays:
+                if arrays["count"]:
+                    counts.append(int(arrays["count"]))
+                    means.append(arrays["mean"])
+                    triangle += arrays["scatter"]
+        if not counts:
+            return NO_POINTS
+        within = np.empty(lower.shape)
+        within[lower] = within.T[lower] = triangle
+        return Moments.of_groups(np.array(counts), np.array(means), within)
 
     def read_times(self, shard: Shard, layer: int, speech: Grouping) -> Times:
         """Of all the shard's frames, whether or not they are stored."""

@@ -23,7 +23,8 @@ class MemoryStore:
     def _cells(self, grouping):
         return grouping.at(positions(*self.framing.times(self.lengths)))
 
-    def read_moments(self, shard, layer, grouping, part):
+    def read_moments(self, groupings, layer, part):
+        ((shard, grouping),) = groupings.items()
         if part == "tokens":
             cells = self.read_sums(shard, layer, grouping)
             x, weights = cells.sums / cells.counts[:, None], cells.counts**2
