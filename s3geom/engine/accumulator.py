@@ -64,20 +64,64 @@ class CellSums:
         self.sums[torch.as_tensor(cells, device=sums.device)] += sums.double() + centres
 
 
+class RunningMoments:
+    """The float64 mean and scatter of all the points so far, which are updated in place.
+
+    New tensors for each batch would be strewn over the heap, and a run's memory would keep growing.
+    """
+
+    def __init__(self, width: int, device: str) -> None:
+        self._count = 0
+        self._mean = torch.zeros(width, dtype=torch.float64, device=device)
+        self._scatter = self._mean.new_zeros(width, width)
+
+    def add_frames(self, centred: torch.Tensor, centre: torch.Tensor) -> None:
+        """Add frames, given as their differences from ``centre``."""
+        self._add(len(centred), centred.sum(0), gram(centred), centre)
+
+    def add_tokens(self, centred: torch.Tensor, centre: torch.Tensor, tokens: np.ndarray) -> None:
+        """Add the tokens' means, each counted as often as the square of its number of frames."""
+        found, counts, sums = _group_sums(centred, tokens)
+        if found[0] == LEFT_OUT:
+            counts, sums = counts[1:], sums[1:]
+        if len(counts):
+            total = (sums * torch.as_tensor(counts[:, None], device=sums.device)).sum(0)
+            self._add(int(counts @ counts), total, gram(sums), centre)
+
+    def _add(
+        self, count: int, total: torch.Tensor, products: torch.Tensor, centre: torch.Tensor
+    ) -> None:
+        """Chan, Golub and LeVeque's update. Both sums are taken about ``centre``."""
+        residue = total.double() / count  # the batch's mean, less the centre
+        step = centre.double() + residue - self._mean
+        share = count / (self._count + count)
+        self._scatter.add_(products).addr_(residue, residue, alpha=-count)
+        self._scatter.addr_(step, step, alpha=self._count * share)
+        self._mean.add_(step, alpha=share)
+        self._count += count
+
+    def arrays(self) -> Moments:
+        if not self._count:
+            return NO_POINTS
+        return Moments(self._count, self._mean.cpu().numpy(), self._scatter.cpu().numpy())
+
+
 class Accumulator:
     """Speech is summed apart from the other frames, so what those hold cannot affect it."""
 
     def __init__(
-        self, speech: Grouping, moments: Sequence[tuple[Grouping, str]], sums: Sequence[CellSums]
+        self,
+        speech: Grouping,
+        moments: Sequence[tuple[Grouping, str, RunningMoments]],
+        sums: Sequence[CellSums],
     ) -> None:
-        """``moments`` holds the grouping and the part of each, as ``Store`` names them."""
-        self._speech, self._wanted, self._sums = speech, moments, sums
-        self._moments = [NO_POINTS] * len(moments)
+        """Each of ``moments`` comes with its grouping and its part, as ``Store`` names them."""
+        self._speech, self._moments, self._sums = speech, moments, sums
 
     @full_precision()
     def add(self, frames: torch.Tensor, positions: np.ndarray) -> None:
         """Add whole utterances' float32 frames (frames, width), which lie at these positions."""
-        if not (self._wanted or self._sums):
+        if not (self._moments or self._sums):
             return
         is_speech = self._speech.at(positions) != LEFT_OUT
         for speech in np.unique(is_speech):
@@ -85,44 +129,10 @@ class Accumulator:
             centred, centre = _centred(frames, rows)
             for each in self._sums if speech else ():
                 each.add(centred, centre, positions[rows])
-            for index, (grouping, part) in enumerate(self._wanted):
+            for grouping, part, moments in self._moments:
                 if (part != OTHER) != speech:
                     continue
                 if part == TOKENS:
-                    batch = _token_moments(centred, centre, grouping.at(positions[rows]))
+                    moments.add_tokens(centred, centre, grouping.at(positions[rows]))
                 else:
-                    batch = _frame_moments(centred, centre)
-                self._moments[index] = self._moments[index].merge(batch)
-
-    def moments(self) -> list[Moments]:
-        """Those that were asked for, in that order, as arrays."""
-        return [
-            Moments(each.count, each.mean.cpu().numpy(), each.scatter.cpu().numpy())
-            if each.count
-            else each
-            for each in self._moments
-        ]
-
-
-def _frame_moments(centred: torch.Tensor, centre: torch.Tensor) -> Moments:
-    return _about_the_mean(len(centred), centred.sum(0), gram(centred), centre)
-
-
-def _token_moments(centred: torch.Tensor, centre: torch.Tensor, tokens: np.ndarray) -> Moments:
-    """Of the tokens' means, each counted as often as the square of its number of frames."""
-    found, counts, sums = _group_sums(centred, tokens)
-    if found[0] == LEFT_OUT:
-        counts, sums = counts[1:], sums[1:]
-    if not len(counts):
-        return NO_POINTS
-    total = (sums * torch.as_tensor(counts[:, None], device=sums.device)).sum(0)
-    return _about_the_mean(int(counts @ counts), total, gram(sums), centre)
-
-
-def _about_the_mean(
-    count: int, total: torch.Tensor, products: torch.Tensor, centre: torch.Tensor
-) -> Moments:
-    """From the sum of the points and of their outer products, both taken about ``centre``."""
-    residue = total.double() / count  # the mean, less the centre
-    scatter = products.double().addr_(residue, residue, alpha=-count)
-    return Moments(count, centre.double() + residue, scatter)
+                    moments.add_frames(centred, centre)

@@ -10,7 +10,13 @@ import torch
 from s3geom.contract.dataset import Dataset
 from s3geom.contract.pooling import Pooling, pooled_shard
 from s3geom.contract.track import positions, times
-from s3geom.engine.accumulator import Accumulator, CellSums, group_means, rough_centre
+from s3geom.engine.accumulator import (
+    Accumulator,
+    CellSums,
+    RunningMoments,
+    group_means,
+    rough_centre,
+)
 from s3geom.engine.devices import resolve_device
 from s3geom.numerics.packing import PackedFrames
 from s3geom.planning.requests import Request, Requests, Target
@@ -60,16 +66,19 @@ def writing_layer(
     shard = pooled_shard(shard, part, pooling)
     groupings = {each.key: each for each in map(part.grouping, request.crossings)}
     sums = [CellSums(each, store.widths[layer], device) for each in groupings.values()]
-    wanted = request.groupings_and_parts(part)
-    accumulator = Accumulator(part.grouping(()), wanted, sums)
+    moments = [
+        (grouping, name, RunningMoments(store.widths[layer], device))
+        for grouping, name in request.groupings_and_parts(part)
+    ]
+    accumulator = Accumulator(part.grouping(()), moments, sums)
     writer = LayerWriter(part, pooling, accumulator)
     with ExitStack() as stack:
         if request.frames:
             writing = store.write_frames(shard, layer, writer.stored_timing)
             writer.frame_writer = stack.enter_context(writing)
         yield writer
-    for (grouping, name), moments in zip(wanted, accumulator.moments(), strict=True):
-        store.write_moments(shard, layer, grouping, name, moments, writer.timing)
+    for grouping, name, running in moments:
+        store.write_moments(shard, layer, grouping, name, running.arrays(), writer.timing)
     for each in sums:
         store.write_sums(shard, layer, each.grouping, each.counts, each.sums.cpu().numpy())
 

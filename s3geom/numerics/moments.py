@@ -1,18 +1,17 @@
 """Means and covariances that merge across batches and shards without losing precision."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 
 @dataclass(frozen=True)
 class Moments:
-    """A set of points, summarised in float64 arrays or tensors."""
+    """A set of points, summarised in float64 arrays."""
 
     count: int
-    mean: Any
-    scatter: Any
+    mean: np.ndarray
+    scatter: np.ndarray
     """The sum of outer products about the mean, never about zero: that would cancel."""
 
     @classmethod
@@ -24,15 +23,11 @@ class Moments:
         return cls(int(counts.sum()), means[0] + step, within + offsets.T @ offsets)
 
     def merge(self, other: "Moments") -> "Moments":
-        """The moments of both sets together (Chan, Golub and LeVeque's update)."""
+        """The moments of both sets together."""
         if not (self.count and other.count):
             return self if self.count else other
-        count = self.count + other.count
-        step = other.mean - self.mean
-        scatter = step[:, None] * (step * (self.count * other.count / count))
-        scatter += self.scatter
-        scatter += other.scatter
-        return Moments(count, self.mean + step * (other.count / count), scatter)
+        counts, means = np.array([self.count, other.count]), np.array([self.mean, other.mean])
+        return Moments.of_groups(counts, means, self.scatter + other.scatter)
 
 
 NO_POINTS = Moments(0, np.zeros(0), np.zeros((0, 0)))

@@ -73,7 +73,10 @@ def stored_rows(store: Store, dataset: Dataset, target: Target) -> float:
 
 
 def find_shortfall(store: Store, dataset: Dataset, wanted: Requests, cheap: Request) -> Shortfall:
-    """``cheap`` is kept too of any layer that is encoded, to save encoding it again later."""
+    """``cheap`` is kept too of any layer that is encoded, to save encoding it again later.
+
+    Pooled points that are stored go without, since a quick pass over them gives it.
+    """
     shortfall = Shortfall()
     for shard in store.shards if wanted else ():
         part = dataset.part(shard.first, shard.stop)
@@ -83,7 +86,8 @@ def find_shortfall(store: Store, dataset: Dataset, wanted: Requests, cheap: Requ
         if all(_can_sum(store, shard, part, *each) for each in lacking.items()):
             shortfall.to_sum[shard] = lacking
             continue
-        for target in [*lacking, *((layer, None) for layer, _ in lacking)]:
+        unstored = [each for each in lacking if not wanted[each].frames]
+        for target in [*unstored, *((layer, None) for layer, _ in lacking)]:
             lacking[target] = lacking.get(target, Request()) | cheap
         shortfall.to_encode[shard] = _lacking(store, shard, part, lacking)
     return shortfall

@@ -41,30 +41,38 @@ class Timing:
 
     def __init__(self, utterances: int, pooled: bool) -> None:
         self._lengths = np.zeros(utterances, np.int64)
-        self._seconds = [np.zeros(0)] if pooled else []
+        self._seconds = bytearray() if pooled else None  # one buffer, as in FrameWriter
 
     def add(self, utterances: np.ndarray, seconds: np.ndarray) -> None:
         self._lengths += np.bincount(utterances, minlength=len(self._lengths))
-        if self._seconds:
-            self._seconds.append(seconds)
+        if self._seconds is not None:
+            self._seconds += seconds.astype(np.float64).tobytes()
 
     def arrays(self) -> dict[str, Any]:
-        seconds = {"seconds": np.concatenate(self._seconds)} if self._seconds else {}
+        seconds = {} if self._seconds is None else {"seconds": np.frombuffer(self._seconds)}
         return {"lengths": self._lengths, **seconds}
 
 
 class FrameWriter:
-    """Appends blocks of packed frames, each with its own centre and scale."""
+    """Appends blocks of packed frames, each with its own centre and scale.
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.blocks: dict[str, Any] = {"rows": [], "centres": [], "scales": []}
+    Those are kept in one buffer. As many small arrays, they would lie between each batch's large
+    ones, whose memory could then not be used again.
+    """
+
+    def __init__(self, file: BinaryIO, width: int) -> None:
+        self._file, self._width = file, width
+        self._rows: list[int] = []
+        self._vectors = bytearray()
 
     def append(self, block: PackedFrames) -> None:
-        self.file.write(np.ascontiguousarray(block.codes).data)
-        self.blocks["rows"].append(len(block))
-        self.blocks["centres"].append(block.centre)
-        self.blocks["scales"].append(block.scale)
+        self._file.write(np.ascontiguousarray(block.codes).data)
+        self._rows.append(len(block))
+        self._vectors += np.array([block.centre, block.scale], np.float32).tobytes()
+
+    def arrays(self) -> dict[str, Any]:
+        vectors = np.frombuffer(self._vectors, np.float32).reshape(-1, 2, self._width)
+        return {"rows": self._rows, "centres": vectors[:, 0], "scales": vectors[:, 1]}
 
 
 @dataclass(frozen=True)
@@ -206,9 +214,9 @@ class Store:
         """``timing`` must have been told of every stored frame by the end of the block."""
         with self.cache.create(*self._frames(shard, layer)) as draft:
             with (draft / "frames.i16").open("wb") as file:
-                writer = FrameWriter(file)
+                writer = FrameWriter(file, self.widths[layer])
                 yield writer
-            np.savez(draft / "blocks.npz", **timing.arrays(), **writer.blocks)
+            np.savez(draft / "blocks.npz", **timing.arrays(), **writer.arrays())
 
     def frame_times(self, shard: Shard, layer: int) -> Times:
         """Of the shard's stored frames."""
