@@ -1,5 +1,7 @@
 """Lhotse's manifests, read through lhotse."""
 
+import json
+import math
 from collections.abc import Iterator
 from hashlib import file_digest
 from pathlib import Path
@@ -70,12 +72,32 @@ def _load(path: Path, kind: str) -> list[Any]:
         raise s3geom.InputError(
             "corpus: reading lhotse manifests needs lhotse. Run: pip install lhotse"
         ) from error
+    manifest, where = getattr(lhotse, kind), str(path)
     try:
-        return list(lhotse.load_manifest(path, getattr(lhotse, kind)) or ())
+        if ".jsonl" not in path.suffixes:
+            return _with_sound_times(lhotse.load_manifest(path, manifest))
+        parts = []
+        for number, line in s3geom.read_lines(path):  # lhotse's reader hides the line and cause
+            where = f"{path}, line {number},"
+            parts += _with_sound_times(manifest.from_dicts([json.loads(line)]))
+        return parts
+    except s3geom.InputError:
+        raise
     except Exception as error:  # lhotse raises assertions, type errors and more on a bad file
         raise s3geom.InputError(
-            f"lhotse cannot read {path} as a {kind}: {error!r}. Check the file and its option."
+            f"lhotse cannot read {where} as a {kind}: {error!r}. Check the file and its option."
         ) from error
+
+
+def _with_sound_times(manifest: Any) -> list[Any]:
+    """Its cuts, recordings or supervisions. lhotse takes anything for a time."""
+    parts = list(manifest or ())
+    for part in parts:
+        for each in (part, *getattr(part, "supervisions", ())):
+            times = getattr(each, "start", 0), each.duration
+            if not all(isinstance(time, int | float) and math.isfinite(time) for time in times):
+                raise ValueError(f"the start and duration of '{each.id}' must be numbers")
+    return parts
 
 
 def _from_supervisions(*paths: Path) -> tuple[list[Entry], list[str]]:

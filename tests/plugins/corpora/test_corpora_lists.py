@@ -234,6 +234,17 @@ def test_lhotse_refusals(lhotse, cut, tmp_path):
         Lhotse(recordings=path)
 
 
+def test_lhotse_lines_may_be_blank_and_a_bad_one_is_named(lhotse, cut, tmp_path):
+    path = tmp_path / "cuts.jsonl"
+    lhotse.CutSet([cut]).to_file(path)
+    expected, line = select(Lhotse, cuts=path), path.read_text()
+    path.write_text(f"\n{line} \n")
+    assert select(Lhotse, cuts=path) == expected
+    path.write_text("\n" + line.replace('"duration": 0.5', '"duration": "n/a"'))
+    with pytest.raises(s3geom.InputError, match=r"line 2, as a CutSet.*must be numbers"):
+        select(Lhotse, cuts=path)
+
+
 def test_a_supervision_of_a_stereo_cut_keeps_its_channel(lhotse, cut, tmp_path):
     both = lhotse.MultiCut("both", 0, 2, [0, 1], cut.supervisions, recording=cut.recording)
     lhotse.CutSet([both]).to_file(tmp_path / "cuts.jsonl")
