@@ -236,6 +236,7 @@ def test_those_who_share_a_recording_share_a_side(tmp_path):
 def test_a_study_of_long_recordings(talks, tmp_path):
     metrics = {
         "accuracy": {"use": "probe", "label": "phone", "split": "within_speaker"},
+        "leaky": {"use": "probe", "label": "phone", "split": "frames"},
         "pwcca": {"label": "phone"},
     }
     results = toy.run(tmp_path, recipe(talks) | {"metrics": metrics}, out=tmp_path / "out")
@@ -243,6 +244,7 @@ def test_a_study_of_long_recordings(talks, tmp_path):
     assert accuracy.value > 0.9
     page = (tmp_path / "out/report.html").read_text()
     assert "4 recordings were cut" in page and "test recordings, not 2" in page
+    assert "test recordings, not 4" in page
     checked = results.run["metrics"]["pwcca"]["checked"]
     assert len({name.split("-")[0] for name in checked["test_utterances"]}) == 1
 

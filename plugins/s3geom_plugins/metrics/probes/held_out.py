@@ -87,7 +87,7 @@ def split_record(dataset: s3geom.Dataset, split: splits.Split | None) -> dict[st
 
 def named_units(
     dataset: s3geom.Dataset, split: splits.Split | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The number of each utterance's unit, and the name of each unit."""
-    units, noun = (split.units, split.unit) if split else (np.arange(len(dataset.utterances)), "")
-    return np.unique(units, return_inverse=True)[1], unit_names(dataset, units, noun)
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """The number of each utterance's unit, the name of each unit, and what a unit is called."""
+    units, noun = (split.units, split.unit) if split else (dataset.wholes, dataset.whole_noun)
+    return np.unique(units, return_inverse=True)[1], unit_names(dataset, units, noun), noun

@@ -78,14 +78,14 @@ class Probe(HeldOut):
         transform = self._transform(layer, train)
         classifier = self._fit(layer, transform, train, codes[train])
 
-        units, names = named_units(dataset, split)
+        units, names, unit = named_units(dataset, split)
         scores, start = Scores(track.classes, len(names), track.silence), 0
         true, utterances = codes[test], frames.utterances[test]
         for predicted in classifier.predict(map(transform, frames.blocks(test)), mean):
             rows = slice(start, start + len(predicted))
             start = rows.stop
             scores.add(true[rows], predicted, units[utterances[rows]])
-        return _result(scores, trained, classifier, split, names)
+        return _result(scores, trained, classifier, split, names, unit)
 
     def _fit(
         self, layer: s3geom.Layer, transform: Transform, train: np.ndarray, y: np.ndarray
@@ -113,6 +113,7 @@ def _result(
     classifier: Classifier,
     split: splits.Split | None,
     names: np.ndarray,
+    unit: str,
 ) -> s3geom.Result:
     status: list[Literal["leaky", "unconverged", "capped"]] = []
     messages = [split.message] if split and split.message else []
@@ -122,7 +123,7 @@ def _result(
     if not classifier.converged:
         status.append("unconverged")
         messages.append(f"The fit stopped short of its optimum, at step {classifier.iterations}.")
-    unit, (correct, tested) = split.unit if split else "utterance", scores.by_unit()
+    correct, tested = scores.by_unit()
     used = np.flatnonzero(tested)
     low, high, replicates = None, None, None
     if len(used) < FEWEST_UNITS:

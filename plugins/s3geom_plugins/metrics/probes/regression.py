@@ -52,7 +52,7 @@ class Regression(HeldOut):
                 raise s3geom.UndefinedError(f"'{self.label}' does not vary on the {name} side.")
         deviation = y[train].std()
         y = (y - y[train].mean()) / deviation
-        of_utterances, names = named_units(layer.dataset, split)
+        of_utterances, names, unit = named_units(layer.dataset, split)
         units = of_utterances[frames.utterances]
 
         shift = rough_centre(frames, train)
@@ -66,7 +66,7 @@ class Regression(HeldOut):
             "train_frames": len(train),
             "test_frames": len(test),
         }
-        return _result(y[test], errors, units[test], names, split, details)
+        return _result(y[test], errors, units[test], names, unit, split, details)
 
 
 def _folds(layer: s3geom.Layer, train: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
@@ -109,6 +109,7 @@ def _result(
     errors: np.ndarray,
     units: np.ndarray,
     names: np.ndarray,
+    unit: str,
     split: splits.Split | None,
     details: dict[str, Any],
 ) -> s3geom.Result:
@@ -118,7 +119,6 @@ def _result(
     if split is None:
         status.append("leaky")
         messages.append("Neighbouring frames are on both sides, which inflates R².")
-    unit = split.unit if split else "utterance"
     tested, units = np.unique(units, return_inverse=True)
     replicates = None
     if len(tested) < FEWEST_UNITS:
