@@ -61,8 +61,8 @@ def read_config(file: Path, model_types: Collection[str], name: object) -> dict[
     if model_type not in model_types:
         raise s3geom.InputError(
             f"{name} has model_type '{model_type}', but this upstream reads "
-            f"{', '.join(model_types)}. Give such a checkpoint, or change use: "
-            "module takes any torch model."
+            f"{', '.join(model_types)}. Give such a checkpoint, or read this one with "
+            "another upstream. The one called module takes any torch model."
         )
     _refuse_variants(config, FAMILIES[model_type], name)
     return config
