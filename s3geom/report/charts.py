@@ -39,7 +39,7 @@ CONFIG = {
 X_AXES: dict[str, tuple[str, Spec]] = {
     "layer": ("x", {"title": "Layer", "tickMinStep": 1, "format": "d"}),
     "relative": ("depth", {"title": "Relative depth", "format": "~g"}),
-    "step": ("x", {"title": "Training step", "tickMinStep": 1, "format": "~s"}),
+    "step": ("x", {"title": "Training step", "tickMinStep": 1, "format": ",d"}),
 }
 _HUGE = 1e300  # the length of an axis that reaches further could overflow
 _COLOUR = {"field": "colour", "scale": None}
@@ -54,7 +54,7 @@ _STROKE = {
 _OPACITY = {"opacity": {"field": "opacity", "type": "quantitative", "scale": None}}
 _MARKER = {
     "shape": {"field": "marker", "scale": None},
-    "stroke": _COLOUR,
+    "color": _COLOUR,
     "fill": {"condition": {"test": "datum.status", "value": PAPER}, **_COLOUR},
 }
 _ABSOLUTE = {"not_in_differences": True}  # for entries of a legend
@@ -69,9 +69,8 @@ def lines(panel: Panel, across: str) -> Spec:
     unit = _unit(row.get(name, 0) for row in rows for name in ("value", "low", "high", "chance"))
     within = f"datum.is_difference ? {{0}} : clamp({{0}}, {least}, {most})"
     field, axis = X_AXES[across]
-    y = _position("y", axis_title(panel.scale), unit)
-    interval = {"y": y | {"field": "bottom"}, "y2": {"field": "top"}}
-    chance = {"y": y | {"field": "floor"}}
+    interval = {"y": {"field": "bottom"}, "y2": {"field": "top"}}
+    chance = {"y": {"field": "floor"}}
     dotted = {"strokeDash": DASHES["chance"], "strokeWidth": 1.2}
     layers = [
         _layer("area", "datum.detailed", {"opacity": 0.16}, **interval),
@@ -97,7 +96,7 @@ def lines(panel: Panel, across: str) -> Spec:
         ],
         "encoding": {
             "x": _position(field) | {"axis": {"tickCount": 6, **axis}},
-            "y": y,
+            "y": _position("y", axis_title(panel.scale), unit),
             "color": _COLOUR,
             "detail": {"field": "line"},
         },
@@ -167,7 +166,7 @@ def heatmap(matrix: Matrix, colour_bar: bool = True) -> Spec:
     def side(field: str, title: str, count: int, angle: int) -> Spec:
         axis: Spec = {"title": wrapped(title), "ticks": False, "labelPadding": 4, "minExtent": 0}
         if matrix.classes:
-            # Vega refuses a string such as "constructor", so each name travels behind a space.
+            # Vega refuses a string such as "if", so each name travels behind a space.
             padded = json.dumps([f" {name}" for name in matrix.classes])
             names = f"substring({padded}[datum.value - 1], 1)"
             axis |= {"labelExpr": names, "labelAngle": angle, "labelLimit": 80}
@@ -220,7 +219,7 @@ def centroids(plot: Map, look: Look, font_size: float) -> Spec:
         axis = {"title": title, "values": [], "minExtent": 0}
         return _position(field) | {"axis": axis, "scale": {"domain": [-0.1, 1.1], "nice": False}}
 
-    names = {"x": side("u", 0), "y": side("v", 1), "text": {"field": "short"}}
+    names = {"x": {"field": "u"}, "y": {"field": "v"}, "text": {"field": "short"}}
     return {
         "data": {"values": [columns]},
         "transform": [{"flatten": list(columns)}],

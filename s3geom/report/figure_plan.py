@@ -154,7 +154,7 @@ def _scatters(view: View) -> Figure:
 def _centroids(view: View, inside: list[LayerPlots]) -> Figure:
     labels = dict.fromkeys(plot.label for plots in inside for plot in plots.maps)
     titled = [
-        (charts.centroids(plot, plots.look, 7.5), f"{label}: {plots.name}", plot.note)
+        (charts.centroids(plot, plots.look, 7.5), label, plots.name, *plot.note.split("; "))
         for label in labels
         for plots in inside
         for plot in plots.maps
@@ -162,7 +162,7 @@ def _centroids(view: View, inside: list[LayerPlots]) -> Figure:
     ]
     note = "Centroids on their first two principal directions, each stretched to fit."
     columns = min(len(titled), 2 if len(titled) == 4 else 3)
-    side = 330 if len(titled) in (1, 2, 4) else 220
+    side = 220 if columns == 3 else 330
     inches = INCHES if columns > 1 else INCHES / 2
     return _figure(view, [_grid(titled, columns, side, side)], [], [note], inches)
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path, PurePath
 from typing import Any
 
+import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from s3geom.contract.corpus import Corpus
@@ -25,7 +26,7 @@ def render_page(view: View, library: str = "") -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"plain": _plain, "axis_title": axis_title}
+    environment.filters |= {"plain": _plain, "yaml": _yaml, "axis_title": axis_title}
     environment.policies["json.dumps_kwargs"] = {"default": vars, "separators": (",", ":")}
     toggles = [(family.name, family.label, family.look) for family in view.families]
     toggles += [(name, *entry) for name, entry, _ in view.others]
@@ -98,5 +99,9 @@ def _messages(view: View) -> list[tuple[str, str, str]]:
     return [(title, findings.where(at), text) for (title, text), at in places.items()]
 
 
-def _plain(value: Any, indent: int | None = None) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _yaml(recipe: dict[str, Any]) -> str:
+    return yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True, default_flow_style=None)

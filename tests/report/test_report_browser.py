@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -149,6 +150,7 @@ def test_the_view_survives_back_and_travels_in_the_address(show, tmp_path):
     page.goto((tmp_path / "other.html").as_uri())
     page.go_back()
     check()
+    page.wait_for_function("Math.abs(inside.getBoundingClientRect().top) < 100")
     cosine = results.arrays["model_untrained", 0, "cosines"]["cosines"][1, 1]
     assert read(page, "inside-1", "Right", "Right", "Down") == (
         f"speaker direction 2, phone direction 2\nAbsolute cosine: {cosine:.3f}"
@@ -197,7 +199,7 @@ def test_a_matrix_has_legible_names_a_colour_bar_and_gaps(show):
     results = example({"model": 1}, arrays=False)
     errors = np.full((40, 40), np.nan)
     errors[0, 1] = 0.25
-    classes = np.array(["constructor", *map(str, range(39))])
+    classes = np.array(["constructor", *map(str, range(38)), "if"])
     results.arrays["model", 0, "phone_acc"] = {"pair_errors": errors, "classes": classes}
     page = show(results)
     assert read(page, "inside-1", "Right").endswith("not tested")
@@ -235,7 +237,7 @@ def test_the_table_sorts_filters_and_keeps_every_column_in_sight(show):
 @pytest.mark.skipif(FIREFOX, reason="reads the PDF that Chromium prints")
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
 def test_printing_from_a_dark_page_gives_everything_in_dark_ink(show, tmp_path):
-    results = example({"model": 1}, [f"m{number}" for number in range(12)], arrays=False)
+    results = example({"model": 24}, [f"m{number}" for number in range(12)], arrays=False)
     results.run["upstreams"]["model"]["source"] = {"sha256": "0123456789abcdef" * 4 + "END"}
     page = show(results)
     page.click("#theme")
@@ -243,6 +245,8 @@ def test_printing_from_a_dark_page_gives_everything_in_dark_ink(show, tmp_path):
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "page.pdf", "-"], text=True)
     table = text[text.index("All values") :]
     assert all(f"{value:.3f}" in table for value in results.table.value)
+    with_rows = [sheet for sheet in table.split("\f") if re.search(r"^model \d", sheet, re.M)]
+    assert len(with_rows) > 1 and all("Model Layer m" in sheet for sheet in with_rows)
     assert "0123456789abcdef" * 4 + "END" in "".join(text.split()) and "min_frames" in text
     assert page.locator("details[open]").count() == 0
     page.emulate_media(media="print")
@@ -262,7 +266,9 @@ def test_plots_and_tables_come_out_as_they_are_shown(show, tmp_path):
     svg = ElementTree.fromstring(saved(page, "#layerwise-1 button >> text=SVG"))
     texts = set(svg.itertext())
     assert {"Phone accuracy", "chance", HOSTILE[1]} <= texts and "hidden" not in texts
-    assert set(page.locator("#layerwise-1 text").all_text_contents()) <= texts
+    for label in page.locator("#layerwise-1 .role-axis-label text").all():
+        place = label.evaluate("node => [node.textContent, node.getAttribute('transform')]")
+        assert place in [[node.text, node.get("transform")] for node in svg.iter()]
     assert saved(page, "#scatters-1 button >> text=PNG").startswith(b"\x89PNG")
 
     text = saved(page, "#values button[value=csv]").decode("utf-8-sig")

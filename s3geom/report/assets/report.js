@@ -1,6 +1,7 @@
 // The controls. Each changes the address, and the whole page is then drawn from the address alone.
 const tableNames = [...document.querySelectorAll(".table")].map((node) => node.id);
 const toggles = [...document.querySelectorAll("#legend button")];
+const hasAddress = location.protocol !== "about:"; // a notebook's frame has none
 let latestDrawing = 0;
 
 // An empty value removes its key from the address.
@@ -9,8 +10,7 @@ function choose(changes) {
     state.delete(key);
     for (const each of [value].flat().filter((text) => text !== "")) state.append(key, each);
   }
-  // A notebook's frame has no address to change.
-  if (location.protocol !== "about:") history.replaceState(null, "", `?${state}${location.hash}`);
+  if (hasAddress) history.replaceState(null, "", `?${state}${location.hash}`);
   draw();
 }
 
@@ -114,8 +114,11 @@ addEventListener("resize", () => {
 });
 addEventListener("popstate", drawFromAddress);
 
+// Plots move the page as they appear. So it is then scrolled to where the reader left it, or to what
+// the address points to, unless the reader has already begun to use it.
+let isInUse = false;
+for (const type of ["wheel", "keydown", "pointerdown"]) addEventListener(type, () => { isInUse = true; }, { capture: true });
+addEventListener("beforeunload", () => hasAddress && history.replaceState({ top: scrollY }, ""));
 await drawFromAddress();
-// The plots have moved whatever the address points to.
-if (performance.getEntriesByType("navigation")[0]?.type === "navigate") {
-  document.getElementById(location.hash.slice(1))?.scrollIntoView();
-}
+if (!isInUse && history.state) scrollTo(history.state);
+else if (!isInUse) document.getElementById(location.hash.slice(1))?.scrollIntoView();

@@ -75,7 +75,8 @@ function drawTable(name, printing) {
       const heading = add(head, "th", { scope: "col" });
       const isSorted = state.get(`${name}.sort`) === column.name, descending = state.has(`${name}.descending`);
       if (isSorted) heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-      add(heading, "button", { type: "button" }, column.title).onclick = () => (
+      // A button would be blank where the heading is repeated on a later sheet.
+      add(heading, printing ? "span" : "button", {}, column.title).onclick = () => (
         choose({ [`${name}.sort`]: column.name, [`${name}.descending`]: isSorted && !descending ? "yes" : "" })
       );
     }
