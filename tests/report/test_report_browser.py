@@ -1,4 +1,7 @@
-"""The reader's tasks, in a browser. S3GEOM_TEST_FIREFOX=1 runs them in Firefox, not Chromium."""
+"""The reader's tasks, in a browser. S3GEOM_TEST_FIREFOX=1 runs them in Firefox, not Chromium.
+
+Playwright must be no newer than that Firefox understands: 1.60 drives Firefox 153, and 1.66 cannot.
+"""
 
 import csv
 import io
@@ -26,7 +29,31 @@ FIREFOX = bool(os.environ.get("S3GEOM_TEST_FIREFOX"))
 
 
 @pytest.fixture(scope="module")
-def browser():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture
+def saved(downloads):
+    """Presses a button, and gives the file that it saves. Firefox sends no event for a download."""
+
+    def saved(page, selector):
+        page.click(selector)
+        for _ in range(600):
+            page.wait_for_timeout(100)
+            files = list(downloads.iterdir())
+            is_done = len(files) == 1 and files[0].suffix not in (".crdownload", ".part")
+            if is_done and files[0].stat().st_size:
+                content = files[0].read_bytes()
+                files[0].unlink()
+                return content
+        pytest.fail(f"{selector} saved nothing")
+
+    return saved
+
+
+@pytest.fixture(scope="module")
+def browser(downloads):
     api = pytest.importorskip("playwright.sync_api")
     names = ["firefox-esr", "firefox"] if FIREFOX else ["chromium", "chromium-browser"]
     program = next(filter(None, map(shutil.which, names)), None)
@@ -34,9 +61,15 @@ def browser():
         pytest.skip(f"needs {names[0]} on PATH")
     with api.sync_playwright() as playwright:
         if FIREFOX:
-            browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+            preferences = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+            preferences["browser.sessionhistory.max_total_viewers"] = 0  # Back loads the page again
+            kind, options = (
+                playwright.firefox,
+                {"channel": "moz-firefox", "firefox_user_prefs": preferences},
+            )
         else:
-            browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+            kind, options = playwright.chromium, {"args": FLAGS}
+        browser = kind.launch(executable_path=program, downloads_path=downloads, **options)
         yield browser
         browser.close()
 
@@ -88,12 +121,6 @@ def read(page, card, *keys):
     for key in keys:
         page.keyboard.press(f"Arrow{key}")
     return page.inner_text("#tip")
-
-
-def saved(page, selector):
-    with page.expect_download() as download:
-        page.click(selector)
-    return download.value.path().read_bytes()
 
 
 def column(page, number):
@@ -162,7 +189,7 @@ def test_the_view_survives_back_and_travels_in_the_address(show, tmp_path):
     page.wait_for_function("Math.abs(inside.getBoundingClientRect().top) < 100")
 
 
-def test_any_layer_is_shown_as_a_paired_difference_from_a_chosen_one(show):
+def test_any_layer_is_shown_as_a_paired_difference_from_a_chosen_one(show, saved):
     results = example(arrays=False)
     rng = np.random.default_rng(0)
     for name, layer, value in results.table.query("metric == 'phone_acc'").values[:, [0, 1, 3]]:
@@ -234,7 +261,6 @@ def test_the_table_sorts_filters_and_keeps_every_column_in_sight(show):
     assert page.locator("#values thead th").all_text_contents()[2:] == ["Phone accuracy", "m3"]
 
 
-@pytest.mark.skipif(FIREFOX, reason="reads the PDF that Chromium prints")
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
 def test_printing_from_a_dark_page_gives_everything_in_dark_ink(show, tmp_path):
     results = example({"model": 24}, [f"m{number}" for number in range(12)], arrays=False)
@@ -249,11 +275,12 @@ def test_printing_from_a_dark_page_gives_everything_in_dark_ink(show, tmp_path):
     assert len(with_rows) > 1 and all("Model Layer m" in sheet for sheet in with_rows)
     assert "0123456789abcdef" * 4 + "END" in "".join(text.split()) and "min_frames" in text
     assert page.locator("details[open]").count() == 0
-    page.emulate_media(media="print")
-    assert page.evaluate("getComputedStyle(document.body).color") == "rgb(27, 30, 35)"
+    command = ["pdftoppm", "-gray", "-r", "50", "-l", "1", tmp_path / "page.pdf"]
+    shades = np.frombuffer(subprocess.check_output(command)[20:], np.uint8)
+    assert np.median(shades) == 255 and (shades < 100).sum() > 100
 
 
-def test_plots_and_tables_come_out_as_they_are_shown(show, tmp_path):
+def test_plots_and_tables_come_out_as_they_are_shown(show, saved, tmp_path):
     names = [HOSTILE[0], HOSTILE[1], "hidden"]
     results = example(dict.fromkeys(names, 2), ("phone_acc", HOSTILE[1]), arrays=False)
     page = show(results, query="?hide=hidden&values.sort=phone_acc")
