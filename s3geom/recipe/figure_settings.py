@@ -1,6 +1,7 @@
 """A recipe's key ``figures``: how results are shown. No value or cache key depends on it."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
@@ -35,7 +36,7 @@ class FigureSettings(Options):
     """Draw metrics against the layer's number, or against its relative depth from 0 to 1."""
 
     def check_names(self, upstreams: Collection[str], metrics: Collection[str]) -> None:
-        """Raises ``InputError`` for a name that the recipe lacks."""
+        """Raises ``InputError`` for a name that the recipe lacks, or if two upstreams share one."""
         expected = dict.fromkeys(("order", "colours", "layers"), ("upstream", upstreams))
         expected["panels"] = "metric", metrics
         expected["names"] = "upstream or metric", [*upstreams, *metrics]
@@ -43,3 +44,6 @@ class FigureSettings(Options):
             for name in getattr(self, key):
                 if name not in known:
                     raise InputError(f"figures.{key}: {unknown_name(what, name, known)}")
+        for name, uses in Counter(self.names.get(name, name) for name in upstreams).items():
+            if uses > 1:
+                raise InputError(f"figures.names: {uses} upstreams would be called '{name}'.")

@@ -49,7 +49,7 @@ def problems(view: View) -> Iterator[str]:
                 at = "every layer" if len(places) == rows > 1 else where(places, view.labels)
                 yield f"{title} {predicate} for {at}.{first + reason if reason else ''}"
     for metric, title in view.titles.items():
-        absent = [name for name in view.upstreams if (name, metric) not in view.points]
+        absent = [view.labels[name] for name in view.upstreams if (name, metric) not in view.points]
         if absent:
             yield f"{title} was not measured for {some(absent, 9)}."
 
@@ -116,7 +116,7 @@ def remarks(view: View) -> Iterator[str]:
     yield from view.run["notes"]
     notes: dict[str, list[str]] = {}
     for name in view.upstreams:
-        notes.setdefault(view.run["upstreams"][name]["note"], []).append(name)
+        notes.setdefault(view.run["upstreams"][name]["note"], []).append(view.labels[name])
     yield from (f"{some(names)}: {note}" for note, names in notes.items() if note)
     data = view.run["data"]
     if data["left_out"]:
@@ -141,7 +141,7 @@ def _rare_classes(view: View) -> Iterator[str]:
             upstreams.setdefault((label, some(counts, 60)), []).append(entry["upstream"])
     for (label, classes), names in upstreams.items():
         yield (
-            f"Centroids of {label} ({some(dict.fromkeys(names), 9)}): "
+            f"Centroids of {label} ({some(dict.fromkeys(map(view.labels.get, names)), 9)}): "
             f"left out for having too few frames: {classes}."
         )
 
@@ -285,7 +285,7 @@ def _strongest_correlations(view: View) -> Iterator[str]:
     for row in strongest.to_dict("records"):
         pool = "the trained models" if row["group"] == "trained" else "all models"
         if row["members"] in view.upstreams:
-            pool = row["members"]
+            pool = view.labels[row["members"]]
         flags = f"; includes {row['status'].replace(' ', ' and ')} values" if row["status"] else ""
         yield (
             f"{view.titles[row['x']]} against {view.titles[row['y']]} has Spearman's "

@@ -92,11 +92,11 @@ def _messages(view: View) -> list[tuple[str, str, str]]:
     places: dict[tuple[str, str], list[tuple[str, int]]] = {}
     for entry in view.run["details"]:
         title = view.titles.get(entry["metric"], entry["metric"])
-        place = view.labels[entry["upstream"]], entry["layer"]
+        place = entry["upstream"], entry["layer"]
         for text in (entry["message"], entry["finding"]):
             if text:
                 places.setdefault((title, text), []).append(place)
-    return [(title, findings.where(at), text) for (title, text), at in places.items()]
+    return [(title, findings.where(at, view.labels), text) for (title, text), at in places.items()]
 
 
 def _plain(value: Any) -> str:

@@ -1,12 +1,14 @@
 """A recipe's key ``figures``, and what the figures show without it."""
 
+import re
+
 import pytest
 import toy
 from result_examples import example
 
 import s3geom
 from s3geom.merge import merge
-from s3geom.report import difference_data
+from s3geom.report import difference_data, findings
 from s3geom.report.figure_plan import chosen_layers, plan_figures
 from s3geom.report.latex import render_table
 from s3geom.report.view import View
@@ -57,6 +59,8 @@ def test_the_recipe_sets_order_names_panels_and_axis():
     field = panel["encoding"]["x"]["field"]
     assert [row[field] for row in rows_in(panel)] == [0, 0, 1 / 3, 2 / 3, 1, 0, 0.5, 1]
     assert "Ours & " in render_table(view)
+    said = " ".join(findings.highlights(view))
+    assert "Ours" in said and not re.search(r"\bmodel\b", said)
 
 
 def test_relative_depth_counts_layers_that_were_not_measured(toy_root):
@@ -83,12 +87,15 @@ def test_merged_runs_keep_the_names_of_each():
         ({"panels": ["toy"]}, "figures.panels: "),
         ({"colours": {"toy": None}}, "in quotes"),
         ({"names": {"toy": "A", "other": "B"}}, "figures.names: "),
+        ({"names": {"toy": "logmel"}}, "2 upstreams would be called 'logmel'"),
         ({"axis": "depth"}, "relative"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_the_run(toy_root, figures, message):
     with pytest.raises(s3geom.InputError, match=message):
-        s3geom.run(toy.recipe(toy_root, figures=figures), quiet=True)
+        s3geom.run(
+            toy.recipe(toy_root, upstreams={"toy": {}, "logmel": {}}, figures=figures), quiet=True
+        )
 
 
 def test_a_long_sweep_is_compared_with_its_first_and_last_checkpoints(monkeypatch):

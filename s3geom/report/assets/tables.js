@@ -124,7 +124,8 @@ function latex(table) {
   };
   const used = Object.keys(marks).filter((flag) => table.rows.flat().some((cell) => cell?.status?.includes(flag)));
   const intervals = table.rows.flat().some((cell) => known(cell?.low)) ? "Brackets give 95% intervals." : "";
-  const caption = [...[table.note, intervals, ...data.caveats].map(text), ...used.map((flag) => `$${marks[flag]}$: ${flag}.`)];
+  const adjusted = table.rows.flat().some((cell) => known(cell?.p)) ? "p has Holm's correction for all pairs of layers." : "";
+  const caption = [...[table.note, intervals, adjusted, ...data.caveats].map(text), ...used.map((flag) => `$${marks[flag]}$: ${flag}.`)];
   const floats = blocks(table, table.keys + LATEX_COLUMNS).flatMap((places) => chunks(table.rows, LATEX_ROWS).map((rows) => {
     const line = (cells) => `${places.map((index) => cellText(cells[index])).join(" & ")} \\\\`;
     return [
