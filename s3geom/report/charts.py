@@ -166,9 +166,7 @@ def heatmap(matrix: Matrix, colour_bar: bool = True) -> Spec:
     def side(field: str, title: str, count: int, angle: int) -> Spec:
         axis: Spec = {"title": wrapped(title), "ticks": False, "labelPadding": 4, "minExtent": 0}
         if matrix.classes:
-            # Vega refuses a string such as "if", so each name travels behind a space.
-            padded = json.dumps([f" {name}" for name in matrix.classes])
-            names = f"substring({padded}[datum.value - 1], 1)"
+            names = f"{json.dumps([_literal(name) for name in matrix.classes])}[datum.value - 1]"
             axis |= {"labelExpr": names, "labelAngle": angle, "labelLimit": 80}
         else:
             step = 1 if count <= 10 else 5 if count <= 30 else 10
@@ -311,7 +309,12 @@ def legend(entries: Sequence[Spec], width: float) -> Spec:
 
 def wrapped(text: str, width: int = 34) -> list[str]:
     """A user's name, kept to two lines so that it cannot squeeze the panels away."""
-    return wrap(text, width, max_lines=2, placeholder="…")
+    return [_literal(line) for line in wrap(text, width, max_lines=2, placeholder="…")]
+
+
+def _literal(text: str) -> str:
+    """Vega takes a text such as "if" or "constructor" for code. It draws no trailing space."""
+    return f"{text} "
 
 
 def _layer(mark: str, test: str, style: Spec, **encoding: Any) -> Spec:

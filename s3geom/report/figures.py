@@ -29,7 +29,9 @@ def draw_figures(plan: dict[str, Figure], folder: Path) -> None:
             "the figures, run `s3geom report` on the folder without that limit."
         )
     if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        lines = done.stderr.decode(errors="replace").splitlines()
+        # The frames of a traceback are indented, in Python's and in JavaScript's.
+        reason = next((line for line in reversed(lines) if line[:1].strip()), "no reason given")
         raise S3geomError(
             f"The figures were not drawn ({reason}). The values and the report are saved."
         )

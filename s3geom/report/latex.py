@@ -1,8 +1,11 @@
 """figures/table.tex: every upstream's values at one layer."""
 
+from textwrap import wrap
+
 from s3geom.report.view import Point, View, best_values, shown, with_unit
 
 COLUMNS = 6
+HEADING_LETTERS = 16  # on a line, or long headings would shrink the whole table
 MARKS = {"unconverged": r"\dagger", "leaky": r"\ddagger", "capped": r"\ast"}
 _ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$", None: ""}
 ESCAPES = {ord(c): f"\\{c}" for c in "&%$#_{}"} | dict.fromkeys([*range(32), 127], " ")
@@ -85,7 +88,8 @@ def _table(view: View, metrics: list[str], layers: dict[str, int], choice: str) 
 
 def _heading(view: View, metric: str) -> str:
     scale = view.scales[metric]
-    return text(with_unit(view.titles[metric], scale)) + _ARROWS[scale.better]
+    lines = r"\\".join(map(text, wrap(with_unit(view.titles[metric], scale), HEADING_LETTERS)))
+    return rf"\shortstack{{{lines}{_ARROWS[scale.better]}}}"
 
 
 def _layer(view: View, upstream: str, metric: str | None) -> int:

@@ -71,7 +71,7 @@ def _data(view: View) -> dict[str, Any]:
         },
         "differences": packed_differences(view),
         "formula": FORMULA.pattern,
-        "latex": {"escapes": latex.ESCAPES, "marks": latex.MARKS},
+        "latex": {"escapes": latex.ESCAPES, "marks": latex.MARKS, "letters": latex.HEADING_LETTERS},
     }
 
 

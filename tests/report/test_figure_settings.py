@@ -55,7 +55,7 @@ def test_the_recipe_sets_order_names_panels_and_axis():
     legend, grid = plan["figure2"].spec["vconcat"]
     (panel,) = grid["concat"]
     assert [row["name"] for row in rows_in(legend)][:3] == ["logmel", "Ours", "model_untrained"]
-    assert panel["title"]["text"] == ["(a) Orthogonality"] and "layers-2" in plan
+    assert panel["title"]["text"] == ["(a) Orthogonality "] and "layers-2" in plan
     field = panel["encoding"]["x"]["field"]
     assert [row[field] for row in rows_in(panel)] == [0, 0, 1 / 3, 2 / 3, 1, 0, 0.5, 1]
     assert "Ours & " in render_table(view)

@@ -42,6 +42,7 @@ def hostile(tmp_path_factory):
         results.run["upstreams"][name]["sweep"] = {"name": HOSTILE[2], "step": step}
     results.run["upstreams"]["cpc_big"] = upstream("cpc_big", [], status="missing")
     results.run["data"]["note"] = "The speech is synthetic."
+    results.run["metrics"]["ph_spk"]["title"] = "if"
     folder = tmp_path_factory.mktemp("hostile") / "out"
     results.save(folder, cache=Cache(tmp_path_factory.getbasetemp() / "figure-cache"))
     return results, folder
@@ -111,6 +112,21 @@ def test_figures_are_redrawn_when_what_they_show_changes(tmp_path, monkeypatch):
     assert (tmp_path / "out/figures/figure2.png").read_text() == "figure" and len(drawn) == 4
 
 
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("import os; os.kill(os.getpid(), 9)", "ulimit"),
+        ("raise ValueError('Bad chart.\\n    at parser')", "Bad chart."),
+    ],
+)
+def test_values_and_page_are_saved_if_the_figures_fail(tmp_path, monkeypatch, capsys, script, said):
+    (tmp_path / "failing.py").write_text(script)
+    monkeypatch.setattr("s3geom.report.rendering.__file__", str(tmp_path / "failing.py"))
+    example(arrays=False).save(tmp_path / "out")
+    assert said in capsys.readouterr().err
+    assert (tmp_path / "out/report.html").exists() and (tmp_path / "out/results.csv").exists()
+
+
 def test_findings_name_the_best_layer_and_every_problem():
     results = example()
     results.table.loc[4, ["value", "low", "high"]] = 0.99, 0.98, 0.995
@@ -144,7 +160,10 @@ def test_the_papers_layers_get_the_papers_figures(shared):
         "speaker_acc_frame_split",
     }
     curves = plan["figure1"].spec["vconcat"][-1]["hconcat"]
-    assert {each["vconcat"][0]["title"]["text"][0][4:] for each in curves} == {"Ph\\Spk", "Ph\\Ph"}
+    assert {each["vconcat"][0]["title"]["text"][0][4:].strip() for each in curves} == {
+        "Ph\\Spk",
+        "Ph\\Ph",
+    }
     for curve in plot_layer(view, "cpc_big", 2).curves:
         assert curve.area == pytest.approx(view.values("cpc_big", curve.metric)[2], abs=1e-6)
     assert "Ph\\Spk 0.000" in next(findings.comparisons(view))

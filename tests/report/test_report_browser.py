@@ -326,6 +326,7 @@ def test_names_stay_text_and_fit_a_phone_in_light_and_dark(show):
     results = example(dict.fromkeys(names, 1), ("phone_acc", HOSTILE[0]), names)
     results.run["title"] = results.run["data"]["note"] = HOSTILE[0]
     results.run["metrics"]["phone_acc"]["scale"]["unit"] = names[-1]
+    results.run["metrics"][HOSTILE[0]]["title"] = "toString"
     results.run["upstreams"][HOSTILE[1]]["sweep"] = {"name": HOSTILE[0], "step": 1}
     page = show(results)
     page.set_viewport_size({"width": 360, "height": 700})

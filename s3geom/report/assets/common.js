@@ -34,6 +34,9 @@ function smallPrint({ low, high, chance, p, seeds, further = [] }) {
   ].filter(Boolean);
 }
 
+// Lines of at most this many letters, unless one word has more.
+const wrapped = (text, letters) => text.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S+`, "g")) ?? [];
+
 function download(name, extension, blob) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(blob);

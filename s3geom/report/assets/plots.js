@@ -117,8 +117,9 @@ async function save(card, view, format) {
     for (const side of "xy") spec.encoding[side].scale = { domain: view.scale(side).domain(), nice: false, zero: false };
     for (const layer of spec.layer) layer.mark.clip = true;
   }
-  const subtitle = [card.subtitle, ...data.caveats].flatMap((text) => text.match(/\S.{0,58}(?=\s|$)|\S+/g) ?? []);
-  const whole = { title: { text: card.title, subtitle }, vconcat: [spec, card.legend].filter(Boolean) };
+  const subtitle = [card.subtitle, ...data.caveats].flatMap((text) => wrapped(text, 59));
+  const literal = (text) => `${text} `; // as in charts.py
+  const whole = { title: { text: literal(card.title), subtitle: subtitle.map(literal) }, vconcat: [spec, card.legend].filter(Boolean) };
   const image = await embed(document.createElement("div"), whole);
   if (format === "svg") {
     download(`${card.title} ${card.subtitle}`, format, new Blob([await image.toSVG()], { type: "image/svg+xml" }));

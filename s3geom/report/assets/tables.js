@@ -107,9 +107,10 @@ function delimited({ columns, rows }, delimiter) {
 }
 
 function latex(table) {
-  const { escapes, marks } = data.latex;
+  const { escapes, marks, letters } = data.latex;
   const text = (name) => [...String(name)].map((letter) => escapes[letter.codePointAt(0)] ?? letter).join("");
   const number = (value) => shown(value).replace(/e\+?(-?\d+)/, "\\times10^{$1}");
+  const heading = ({ title }) => `\\shortstack{${wrapped(title, letters).map(text).join("\\\\")}}`;
   const cellText = (cell) => {
     if (!isValue(cell)) return text(cell ?? "");
     if (!known(cell.value)) return "--";
@@ -127,11 +128,11 @@ function latex(table) {
   const adjusted = table.rows.flat().some((cell) => known(cell?.p)) ? "p has Holm's correction for all pairs of layers." : "";
   const caption = [...[table.note, intervals, adjusted, ...data.caveats].map(text), ...used.map((flag) => `$${marks[flag]}$: ${flag}.`)];
   const floats = blocks(table, table.keys + LATEX_COLUMNS).flatMap((places) => chunks(table.rows, LATEX_ROWS).map((rows) => {
-    const line = (cells) => `${places.map((index) => cellText(cells[index])).join(" & ")} \\\\`;
+    const line = (cells, form) => `${places.map((index) => form(cells[index])).join(" & ")} \\\\`;
     return [
       `\\begin{table*}\\centering\\caption{${caption.filter(Boolean).join(" ")}}`,
       `\\smallskip\\sbox0{\\begin{tabular}{l${"c".repeat(places.length - 1)}}`,
-      "\\toprule", line(table.columns.map((column) => column.title)), "\\midrule", ...rows.map(line), "\\bottomrule",
+      "\\toprule", line(table.columns, heading), "\\midrule", ...rows.map((cells) => line(cells, cellText)), "\\bottomrule",
       "\\end{tabular}}",
       "\\ifdim\\wd0>\\linewidth\\resizebox{\\linewidth}{!}{\\usebox0}\\else\\usebox0\\fi",
       "\\end{table*}",
