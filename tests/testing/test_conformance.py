@@ -85,6 +85,8 @@ def test_built_in_upstreams(name, cls, tmp_path, monkeypatch, utterances):
     elif name == "s3prl":
         file = s3prl_checkpoints.saved(tmp_path, s3prl_checkpoints.checkpoint("hubert"))
         options = {"name": "hubert_local", "checkpoint": file}
+    elif name == "module":
+        options = {"model": lambda: torch.nn.Conv1d(1, 4, 400, 320), "outputs": ""}
     elif name == "features":
         options, own = {"root": tmp_path, "frame_rate": 50}, utterances[:2]
         for seed, u in enumerate(own):

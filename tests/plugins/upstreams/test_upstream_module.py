@@ -11,7 +11,6 @@ import yaml
 from torch import nn
 
 import s3geom
-import s3geom.testing
 from s3geom_plugins.upstreams.module.upstream import Module
 
 CPU = torch.device("cpu")
@@ -235,10 +234,6 @@ def test_a_live_model_is_keyed_by_its_weights_and_buffers(toy_root):
     assert key(nn.DataParallel(copy.deepcopy(model))) == first
     model.blocks[0].running_var[0] = 2
     assert key(model) != first
-
-
-def test_it_conforms():
-    s3geom.testing.check_upstream(Module(model=trainable, outputs="blocks.*"))
 
 
 SOURCE = """
