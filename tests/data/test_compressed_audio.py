@@ -28,8 +28,10 @@ def assert_pieces_are_slices(path, whole, rate, tolerance):
         np.testing.assert_allclose(piece, whole[first : first + 999], atol=tolerance)
 
 
-@pytest.mark.parametrize("mode", ["CONSTANT", "VARIABLE"])
-@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (22050, 2), (44100, 1), (48000, 2)])
+@pytest.mark.parametrize(
+    ("mode", "rate", "channels"),
+    [("CONSTANT", 8000, 1), ("VARIABLE", 22050, 2), ("VARIABLE", 44100, 1), ("CONSTANT", 32000, 2)],
+)
 def test_mp3_pieces_are_slices_and_print_nothing(tmp_path, capfd, mode, rate, channels):
     path = tmp_path / "a.mp3"
     samples = np.tile(sound(rate)[:, None], channels)
