@@ -92,16 +92,16 @@ def tokens(rng, speakers):
     return Tokens(rng.integers(2**31), speakers, 60, width=8, noise=1.5, spread=0.4).layer(0)
 
 
-def seeded(count, spread):
-    """Steady accuracies, where each seed adds this deviation to a classifier's log odds."""
+def over_seeds(rng, units, skills, seeds):
+    """Steady accuracies. A seed moves a classifier's log odds by a deviation of 0.1."""
+    moved = np.array(skills)[:, None] + rng.normal(0, 0.1, (len(skills), seeds))
+    values, replicates = zip(*accuracies(rng, units, moved.ravel()), strict=True)
+    parts = [slice(start, start + seeds) for start in range(0, len(values), seeds)]
+    return [Measured(np.ravel(values[p]), [each for (each,) in replicates[p]]) for p in parts]
 
-    def draw(rng, units, gap):
-        skills = np.array([[1.4 + 0.2 * gap], [1.4]]) + rng.normal(0, spread, (2, count))
-        values, replicates = zip(*accuracies(rng, units, skills.ravel()), strict=True)
-        halves = slice(count), slice(count, None)
-        return [Measured(np.ravel(values[h]), [each for (each,) in replicates[h]]) for h in halves]
 
-    return draw
+def seeded(count):
+    return lambda rng, units, gap: over_seeds(rng, units, [1.4 + 0.2 * gap, 1.4], count)
 
 
 SLOW_CASES = {
@@ -116,9 +116,9 @@ CASES = {
     "accuracy near 0.99": near_ceiling,
     "R²": r_squared,
     **SLOW_CASES,
-    "2 seeds": seeded(2, 0.1),
-    "3 seeds": seeded(3, 0.1),
-    "5 seeds": seeded(5, 0.1),
+    "2 seeds": seeded(2),
+    "3 seeds": seeded(3),
+    "5 seeds": seeded(5),
 }
 
 
@@ -148,14 +148,15 @@ def false_alarms(case, units, studies):
     return np.mean(differences(case, units, 0, studies)[3] < 0.05)
 
 
-def false_claims(units, layers, studies):
+def false_claims(units, layers, studies, seeds=None):
     """The share of studies that tell the best of equal layers from another: with the correction,
     and with one for only the comparisons with that layer."""
     rng, claims = np.random.default_rng([units, layers]), []
     for _ in range(studies):
-        found = accuracies(rng, units, [1.4] * layers)
+        skills = [1.4] * layers
+        found = over_seeds(rng, units, skills, seeds) if seeds else accuracies(rng, units, skills)
         pairs = compare({("a", layer): each for layer, each in enumerate(found)})
-        with_best = pairs[pairs["layer"] == np.argmax([each.values for each in found])]
+        with_best = pairs[pairs["layer"] == np.argmax([np.mean(each.values) for each in found])]
         claims.append([with_best["p_holm"].min(), with_best["p"].min() * (layers - 1)])
     return np.mean(np.array(claims) <= 0.05, axis=0)
 
@@ -171,10 +172,11 @@ def main(studies=1000):
         if case not in SLOW_CASES:
             print_row(case, *(cell(case, units, studies) for units in UNITS))
     print()
-    print_row("units", "13 layers", "89 layers")
-    print_row(*["---"] * 3)
+    print_row("units", "13 layers", "89 layers", "13 layers, 3 seeds")
+    print_row(*["---"] * 4)
     for units in UNITS:
-        shares = (false_claims(units, layers, studies // 2) for layers in (13, 89))
+        shares = [false_claims(units, layers, studies // 2) for layers in (13, 89)]
+        shares.append(false_claims(units, 13, studies // 2, seeds=3))
         print_row(units, *("{:.0%} ({:.0%})".format(*each) for each in shares))
     print()
     print_row("metric", "10 units")

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from s3geom.base.errors import some
+from s3geom.cli.common import print_lines
 from s3geom.report.findings import where
 from s3geom.report.ranking import Ranking, rankings
 from s3geom.report.view import View, shown
@@ -37,9 +38,9 @@ def print_summary(view: View) -> None:
     )
     with console.capture() as captured:
         console.print(table)
-    print("", *(line.rstrip() for line in captured.get().splitlines()), sep="\n")
+    print_lines(["", *(line.rstrip() for line in captured.get().splitlines())])
     if len(view.upstreams) > 1 and ranked:
-        print(_LEGEND)
+        print_lines([_LEGEND])
 
 
 def _best_row(view: View, metric: str, ranking: Ranking) -> list[str]:

@@ -28,16 +28,20 @@ class Error(NamedTuple):
         return 2 * stdtr(self.freedom, -t)
 
 
-def with_seeds(of_data: Error, values: np.ndarray) -> Error:
-    """The error of the mean of ``values`` (seeds, ...), each of which has the error ``of_data``.
+def seed_variance(values: np.ndarray) -> np.ndarray:
+    """What the spread between seeds adds to the variance of the mean of ``values`` (seeds, ...)."""
+    count = len(values)
+    return (values - values[0]).var(0) / max(count - 1, 1)
+
+
+def with_seeds(of_data: Error, of_seeds: np.ndarray, count: int) -> Error:
+    """The error of a mean over ``count`` seeds, whose values each have the error ``of_data``.
 
     All seeds share the data, so more of them do not lessen that part. The degrees of freedom are
     Satterthwaite's, and no more than the data's.
     """
-    count = len(values)
     if count == 1:
         return of_data
-    of_seeds = (values - values[0]).var(0, ddof=1) / count
     variance = of_data.variance + of_seeds
     share = of_seeds / np.where(variance > 0, variance, 1)
     with np.errstate(divide="ignore"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from s3geom.contract.replicates import Replicates
 from s3geom.numerics.rank import holm
-from s3geom.numerics.uncertainty import Error, with_seeds
+from s3geom.numerics.uncertainty import Error, seed_variance, with_seeds
 
 Place = tuple[str, int]
 """An upstream and one of its layers."""
@@ -57,25 +58,42 @@ def compare(layers: Mapping[Place, Measured]) -> pd.DataFrame:
     ]
     variances, shared = zip(*by_seed, strict=True)
     units = np.min(shared, axis=0)
-    error = with_seeds(Error(np.mean(variances, axis=0), np.maximum(units - 1, 1)), gaps)
-    gap = gaps.mean(0)
-    margin = error.margin()
+    of_data = Error(np.mean(variances, axis=0), np.maximum(units - 1, 1))
+    of_seeds = seed_variance(gaps)
+    error = with_seeds(of_data, of_seeds, seeds)
+    gap, margin = gaps.mean(0), error.margin()
     # If every unit gives the very same difference, the evidence is that of a sign test.
     p = np.where(error.variance == 0, np.maximum(error.p(gap), 0.5 ** (units - 1)), error.p(gap))
     p[units == 0] = np.nan
 
+    upstreams = np.array([upstream for upstream, _ in layers], object)
+    cautious = p
+    if seeds > 1:
+        # Among many pairs, some have seeds that agree by luck, and so a p that is far too small.
+        usual = np.maximum(of_seeds, _usual(of_seeds, upstreams))
+        cautious = np.maximum(p, with_seeds(of_data, usual, seeds).p(gap))
     tested = np.triu(units > 0, 1)
     adjusted = np.full_like(p, np.nan)
-    adjusted[tested] = adjusted.T[tested] = holm(p[tested])
+    adjusted[tested] = adjusted.T[tested] = holm(cautious[tested])
 
     first, second = np.divmod(np.arange(count**2), max(count, 1))
-    upstreams = np.array([upstream for upstream, _ in layers], object)
     numbers = np.array([layer for _, layer in layers], int)
     places = {"upstream": upstreams[first], "layer": numbers[first]}
     places |= {"other_upstream": upstreams[second], "other_layer": numbers[second]}
     found = {"value": gap, "low": gap - margin, "high": gap + margin}
     found |= {"p": p, "p_holm": adjusted, "units": units}
     return pd.DataFrame(places | {name: matrix.ravel() for name, matrix in found.items()})
+
+
+def _usual(of_pairs: np.ndarray, upstreams: np.ndarray) -> np.ndarray:
+    """(layers, layers): for each pair, the median over the pairs from the same two upstreams."""
+    usual = np.zeros_like(of_pairs)
+    are_two = ~np.eye(len(upstreams), dtype=bool)
+    members = [np.flatnonzero(upstreams == name) for name in set(upstreams)]
+    for block in (np.ix_(*pair) for pair in product(members, repeat=2)):
+        if are_two[block].any():
+            usual[block] = np.median(of_pairs[block][are_two[block]])
+    return usual
 
 
 def _paired(layers: Sequence[Replicates | None]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s3geom.contract.metric import Result, Scale
-from s3geom.numerics.uncertainty import Error, with_seeds
+from s3geom.numerics.uncertainty import Error, seed_variance, with_seeds
 
 _NORMAL_MARGIN = NormalDist().inv_cdf(0.975)  # standard errors
 
@@ -72,6 +72,6 @@ def _interval(
     elif np.allclose(values, mean, rtol=1e-6, atol=0):
         return None, None
     of_data = Error((arms / _NORMAL_MARGIN) ** 2, np.full(2, np.inf))
-    below, above = with_seeds(of_data, values).margin()
+    below, above = with_seeds(of_data, seed_variance(values), len(values)).margin()
     low, high = np.clip([mean - below, mean + above], scale.least, scale.most)
     return float(min(low, *values)), float(max(high, *values))

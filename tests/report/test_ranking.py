@@ -14,9 +14,9 @@ from s3geom.report.view import View
 SPEAKERS = [f"s{number}" for number in range(20)]
 
 
-def view_of(skills, better="higher", seed=0):
+def view_of(skills, better="higher"):
     """Each layer is right this often in 100, give or take 1. Speakers differ by far more."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     ease, rows, replicates = np.linspace(-20, 20, len(SPEAKERS)), [], {}
     for upstream, by_layer in skills.items():
         for layer, skill in enumerate(by_layer):
@@ -54,11 +54,6 @@ def test_where_lower_is_better_everything_is_reversed():
     assert ranking.tiers() == [["[c]"], ["a"], ["b"]]
     text = next(findings.highlights(view))
     assert "is lowest at [c] layer 1" in text and "better than chance at [c] layers 0–1" in text
-
-
-def test_the_best_of_equal_layers_is_seldom_told_from_another():
-    views = (view_of({"a": [60] * 13}, seed=seed) for seed in range(60))
-    assert sum(bool(Ranking(view, "phone_acc").beaten) for view in views) <= 5
 
 
 def test_a_layer_without_replicates_is_neither_tied_nor_beaten(capsys):

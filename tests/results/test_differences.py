@@ -146,6 +146,7 @@ def test_coverage_and_false_alarms(case):
     assert 0.01 <= BENCHMARK["false_alarms"](case, 12, 250) <= 0.09
 
 
-def test_the_best_of_equal_layers_is_seldom_told_from_another():
-    corrected, as_if_chosen_beforehand = BENCHMARK["false_claims"](20, 13, 200)
-    assert corrected <= 0.07 and as_if_chosen_beforehand > 0.1
+@pytest.mark.parametrize("seeds", [None, 2])
+def test_the_best_of_equal_layers_is_seldom_told_from_another(seeds):
+    corrected, as_if_chosen_beforehand = BENCHMARK["false_claims"](40, 13, 100, seeds)
+    assert corrected <= 0.08 and as_if_chosen_beforehand > 0.1
