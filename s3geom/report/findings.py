@@ -59,7 +59,7 @@ def highlights(view: View) -> Iterator[str]:
     ranked = rankings(view)
     for metric, ranking in ranked.items():
         sentences = [*_best_layer(view, metric, ranking), *_order(view, metric, ranking)]
-        yield " ".join([*sentences, *_against_chance(view, metric, "It")])
+        yield " ".join([*sentences, *_against_chance(view, metric, "The value")])
     if any(ranking.comparisons for ranking in ranked.values()):
         yield (
             f"Layers and models are told apart by paired tests at the {LEVEL:.0%} level, with "

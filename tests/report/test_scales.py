@@ -91,8 +91,8 @@ def test_the_findings_rank_by_the_direction_and_list_a_sentence_once(view):
     assert sentences[0] == (
         "lag is lowest at toy layer 1: 0.500 ms (95% interval -1.500 to 2.500; chance 50.0; "
         "capped). It has no replicates to test that by. The metric gives none, or had too few "
-        "speakers or utterances for an interval. It is better than chance at toy layers 1–2, and "
-        "worse than chance at toy layer 0, by its whole interval."
+        "speakers or utterances for an interval. The value is better than chance at toy layers "
+        "1–2, and worse than chance at toy layer 0, by its whole interval."
     )
     assert [text for text in sentences if "Stops" in text or "is highest" in text] == [
         "lag (toy layers 1–2): Stops are found early."
