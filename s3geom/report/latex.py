@@ -17,6 +17,7 @@ ESCAPES |= {
     ord("<"): r"\textless{}",
     ord(">"): r"\textgreater{}",
     ord("|"): r"\textbar{}",
+    ord("ρ"): r"$\rho$",  # which heads a column of the correlations
     ord('"'): r"\texttt{\char34}",
 }
 

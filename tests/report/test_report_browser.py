@@ -319,6 +319,9 @@ def test_plots_and_tables_come_out_as_they_are_shown(show, saved, tmp_path):
     if shutil.which("pdflatex"):
         printed = compiled_text(table, tmp_path)
         assert "chance 0.100" in printed and f"{expected.value.iloc[0]:.3f}" in printed
+        page.click("text=Every correlation")
+        table = saved(page, "#correlations button[value=tex]").decode()
+        assert "p (Holm)" in compiled_text(table, tmp_path)
 
 
 def test_names_stay_text_and_fit_a_phone_in_light_and_dark(show):
