@@ -82,24 +82,27 @@ def write_corpora(root, turns):
         (corpus / "split.csv").write_text("utterance,side\n" + "".join(sides))
 
 
+def measure(corpus):
+    probe = METRICS["phone_acc"] | {"split": {"file": str(corpus / "split.csv")}}
+    recipe = {
+        "corpus": {"use": "folder", "root": str(corpus)},
+        "labels": {
+            "speaker": {"use": "metadata", "field": "speaker"},
+            "phone": {"use": "textgrid"},
+        },
+        "upstreams": {"wav2vec2": MODEL},
+        "metrics": METRICS | {"phone_acc": probe},
+    }
+    results = s3geom.run(recipe)
+    print(corpus.name, results.run["data"]["utterances"], *results.run["notes"], flush=True)
+    return results.table.set_index(["metric", "layer"]).value
+
+
 def study(librispeech, ctm):
     with tempfile.TemporaryDirectory() as folder:
-        root, values = Path(folder), {}
-        write_corpora(root, read_turns(Path(librispeech), Path(ctm)))
-        for name in ("utterances", "monologues", "interviews"):
-            probe = METRICS["phone_acc"] | {"split": {"file": str(root / name / "split.csv")}}
-            recipe = {
-                "corpus": {"use": "folder", "root": str(root / name)},
-                "labels": {
-                    "speaker": {"use": "metadata", "field": "speaker"},
-                    "phone": {"use": "textgrid"},
-                },
-                "upstreams": {"wav2vec2": MODEL},
-                "metrics": METRICS | {"phone_acc": probe},
-            }
-            results = s3geom.run(recipe, quiet=True)
-            values[name] = results.table.set_index(["metric", "layer"]).value
-            print(name, results.run["data"]["utterances"], *results.run["notes"], flush=True)
+        write_corpora(Path(folder), read_turns(Path(librispeech), Path(ctm)))
+        names = "utterances", "monologues", "interviews"
+        values = {name: measure(Path(folder) / name) for name in names}
     print(pd.DataFrame(values).sort_index().round(4))
 
 
