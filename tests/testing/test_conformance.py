@@ -44,6 +44,22 @@ def write(file, lines):
     return file
 
 
+def as_eaf(intervals):
+    slots = "".join(
+        f'<TIME_SLOT TIME_SLOT_ID="{edge}{n}" TIME_VALUE="{time * 1000:.0f}"/>'
+        for n, (start, end, _) in enumerate(intervals)
+        for edge, time in (("s", start), ("e", end))
+    )
+    annotations = "".join(
+        f'<ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a{n}" TIME_SLOT_REF1="s{n}" '
+        f'TIME_SLOT_REF2="e{n}"><ANNOTATION_VALUE>{phone}</ANNOTATION_VALUE>'
+        "</ALIGNABLE_ANNOTATION></ANNOTATION>"
+        for n, (_, _, phone) in enumerate(intervals)
+    )
+    body = f'<TIME_ORDER>{slots}</TIME_ORDER><TIER TIER_ID="phones">{annotations}</TIER>'
+    return f"<ANNOTATION_DOCUMENT>{body}</ANNOTATION_DOCUMENT>"
+
+
 @pytest.fixture
 def utterances(tmp_path):
     return testing.dummy_utterances(tmp_path / "audio")
@@ -132,12 +148,17 @@ def test_built_in_label_sources(name, cls, tmp_path, utterances):
     elif name == "table":
         rows = [f"{u} {start} 0.1 {phone}" for u in phones for start, _, phone in phones[u]]
         write(path, ["utt_id start_time phone_dur phone", *rows])
+    elif name == "elan":
+        for u, intervals in phones.items():
+            write(path / f"{u}.eaf", [as_eaf(intervals)])
     else:
         suffix, header, line = {
             "htk": ("lab", [], lambda a, b, x: f"{a * 1e7:.0f} {b * 1e7:.0f} {x}"),
             "timit": ("PHN", [], lambda a, b, x: f"{a * 16e3:.0f} {b * 16e3:.0f} {x}"),
             "festival": ("lab", ["#"], lambda a, b, x: f"{b} 121 {x}"),
             "buckeye": ("phones", ["#"], lambda a, b, x: f"{b} 121 {x}"),
+            "audacity": ("txt", [], lambda a, b, x: f"{a:f}\t{b:f}\t{x}"),
+            "mfa": ("csv", ["Begin,End,Label,Type"], lambda a, b, x: f"{a},{b},{x},phones"),
         }[name]
         for u, intervals in phones.items():
             lines = [line(a, b, x.lower().replace("spn", "q")) for a, b, x in intervals]
@@ -164,7 +185,15 @@ def test_built_in_corpora(name, cls, tmp_path, utterances, request):
         cuts = [lhotse.Recording.from_file(u.path).to_cut().to_dict() for u in utterances]
         options = {"cuts": write(root / "cuts.jsonl", map(json.dumps, cuts))}
     else:
-        layout = {"librispeech": "dev-clean/1/2/1-2-{}.flac", "timit": "TRAIN/DR1/FABC0/SX{}.WAV"}
+        layout = {
+            "librispeech": "dev-clean/1/2/1-2-{}.flac",
+            "timit": "TRAIN/DR1/FABC0/SX{}.WAV",
+            "vctk": "wav48_silence_trimmed/p225/p225_{:03d}_mic1.flac",
+            "cmu_arctic": "cmu_us_bdl_arctic/wav/arctic_a{:04d}.wav",
+            "l2_arctic": "ABA/wav/arctic_a{:04d}.wav",
+        }
+        if name == "vctk":
+            write(root / "speaker-info.txt", ["ID AGE GENDER ACCENTS", "p225 23 F English"])
         for number, u in enumerate(utterances):
             file = root / layout[name].format(number)
             file.parent.mkdir(parents=True, exist_ok=True)
