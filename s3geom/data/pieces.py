@@ -61,12 +61,13 @@ def _pieces(
     levels = decibels(selection.loudness[whole.id])
     size = len(levels)
     sounds = {name: spans_of(track, whole.duration) for name, track in tracks.items()}
-    kept, not_silence = np.ones(size, bool), np.zeros(size, bool)
+    speech, not_silence = np.ones(size, bool), np.zeros(size, bool)
     if guide is not None:
         not_silence = covered(sounds[guide], size)
         speech = covered(spans_of(tracks[guide], whole.duration, unknown=False), size)
-        tier = selection.tiers.get(whole.id)
-        kept = usable(speech, tier.others if tier else np.zeros(size, bool))
+    tier = selection.tiers.get(whole.id)
+    # The guide may label everyone's speech, so only the tiers say whose it is.
+    kept = usable(speech & tier.own, tier.others) if tier else usable(speech, np.zeros(size, bool))
     name = whole.whole or whole.id
     pieces = []
     for first, stop in choose_pieces(levels, kept, not_silence, list(sounds.values()), most):

@@ -23,8 +23,10 @@ class Tier(NamedTuple):
     recording: Utterance
     """As the corpus lists it."""
     labels: Mapping[str, Annotation]
+    own: np.ndarray
+    """For each step of the recording's loudness contour, whether this speaker has a sound."""
     others: np.ndarray
-    """For each step of the recording's loudness contour, whether another tier has a sound."""
+    """The same, for all the other speakers."""
 
 
 @dataclass

@@ -46,13 +46,15 @@ def divide_by_speaker(
     problems = {u.id: problem for u in divided for problem in _problems(u, found[u.id])}
     selection.leave_out(problems)
 
+    with_tiers = {speaker.casefold() for labels in found.values() for speaker in labels}
     utterances = []
     for whole in selection.utterances:
         tiers_here = _tiers(whole, found.get(whole.id, {}), sources, selection)
         if not tiers_here:
             utterances.append(whole)
+        is_renamed = len(tiers_here) == 1 and whole.speaker.casefold() not in with_tiers
         for tier in tiers_here:
-            utterance = _as_spoken_by(whole, tier.speaker, len(tiers_here) == 1)
+            utterance = _as_spoken_by(whole, tier.speaker, is_renamed)
             selection.tiers[utterance.id] = tier
             selection.loudness[utterance.id] = selection.loudness[whole.id]
             utterances.append(utterance)
@@ -157,7 +159,7 @@ def _tiers(
         for other in sounds.keys() - {speaker}:
             others |= sounds[other]
         absent = dict.fromkeys(tiered, Missing(f"no label: there is no tier for '{speaker}'"))
-        tiers.append(Tier(speaker, whole, {**absent, **labels[speaker]}, others))
+        tiers.append(Tier(speaker, whole, {**absent, **labels[speaker]}, sounds[speaker], others))
     return tiers
 
 
@@ -165,10 +167,13 @@ def _is_speaker_of(whole: Utterance, name: str) -> bool:
     return name.casefold() == whole.speaker.casefold()
 
 
-def _as_spoken_by(whole: Utterance, speaker: str, is_alone: bool) -> Utterance:
-    """A field such as sex describes the speaker that the corpus names, so the others have none."""
+def _as_spoken_by(whole: Utterance, speaker: str, is_renamed: bool) -> Utterance:
+    """A field such as sex describes the speaker that the corpus names, so the others have none.
+
+    ``is_renamed`` says that the tier is that speaker's, under another name.
+    """
     utterance = replace(whole, id=f"{whole.id} ({speaker})", whole=whole.id)
     if _is_speaker_of(whole, speaker):
         return utterance
-    metadata = whole.metadata if is_alone else dict.fromkeys(whole.metadata, "")
+    metadata = whole.metadata if is_renamed else dict.fromkeys(whole.metadata, "")
     return replace(utterance, speaker=speaker, metadata=metadata)

@@ -159,6 +159,26 @@ def test_speakers_are_cut_apart_and_overlaps_left_out(tmp_path, form, tier):
         assert set(clear) <= set(found) and len(clear) > 20 and len(found) < len(own)
 
 
+def test_speech_in_nobodys_tier_is_nobodys(tmp_path):
+    rng = np.random.default_rng(4)
+    ann, stranger, bob = (phrases(rng, start, start + 5) for start in (0.2, 5.2, 10.2))
+    tiers = {"phones": ann + stranger + bob, "Ann - words": ann, "Bob - words": bob}
+    write(tmp_path / "all/one.wav", 15, tiers)
+    labels = {"phone": {"use": "textgrid"}, "word": {"use": "textgrid", "tier": "words"}}
+    dataset, _ = load(tmp_path, labels)
+    assert (tokens(dataset, "Ann"), tokens(dataset, "Bob")) == (ann, bob)
+
+
+def test_an_interviewer_who_speaks_alone_does_not_get_the_guests_fields(tmp_path):
+    alone = {"Host - phones": phrases(np.random.default_rng(5), 0.2, 8)}
+    write(tmp_path / "ann/preamble.wav", 8, alone)
+    interview(tmp_path / "ann/talk.wav", "ann", "Host")
+    (tmp_path / "s.csv").write_text("speaker,sex\nann,F\n")
+    dataset, _ = load(tmp_path, speaker_table=str(tmp_path / "s.csv"))
+    found = {(u.speaker, u.metadata["sex"]) for u in dataset.utterances}
+    assert found == {("ann", "F"), ("Host", "")}
+
+
 def test_a_name_means_one_person_unless_it_is_a_placeholder(tmp_path):
     for name in ("one", "two"):
         interview(tmp_path / f"all/{name}.wav", "Ann", "B")
