@@ -45,17 +45,39 @@ class Ambiguous(s3geom.Missing):
     """Two entries fit the utterance equally, or its entry fits another recording too."""
 
 
-def match(
-    utterances: Sequence[s3geom.Utterance], entries: Collection[Entry], where: Path
-) -> dict[str, Match | s3geom.Missing]:
-    """By utterance id, its entry among those found in ``where``, or why it has none."""
-    index = _Index(utterances, entries, where)
-    found = [index.find(utterance) for utterance in utterances]
-    if not any(found):  # only then, or ann_2.wav would get ann.lab for want of ann_2.lab
-        found = [index.find_by_shorter_name(utterance) for utterance in utterances]
-    if not any(found) and _have_one_last_word(entries):
-        index = _Index(utterances, entries, where, _without_last_part)
-        found = [index.find(utterance) for utterance in utterances]
+class Place(NamedTuple):
+    """A folder or file, the entries there, and the utterances that look there for theirs."""
+
+    path: Path
+    entries: Collection[Entry]
+    utterances: Sequence[s3geom.Utterance]
+
+
+_Found = list[Match | s3geom.Missing | None]
+"""For each of a place's utterances, what its name leads to."""
+
+
+def match(*places: Place) -> dict[str, Match | s3geom.Missing]:
+    """By utterance id, its entry among those of its place, or why it has none.
+
+    One rule for names holds in all places, or ann_2.wav would get ann.lab for want of ann_2.lab.
+    """
+    indexes = [_Index(place) for place in places]
+    found = [list(map(index.find, index.utterances)) for index in indexes]
+    if not any(map(any, found)):
+        found = [list(map(index.find_by_shorter_name, index.utterances)) for index in indexes]
+    if not any(map(any, found)) and _have_one_last_word(places):
+        indexes = [_Index(place, _without_last_part) for place in places]
+        found = [list(map(index.find, index.utterances)) for index in indexes]
+    matches: dict[str, Match | s3geom.Missing] = {}
+    for place, own in zip(places, found, strict=True):
+        matches |= _settled(place, own)
+    return matches
+
+
+def _settled(place: Place, found: _Found) -> dict[str, Match | s3geom.Missing]:
+    """With a reason for each utterance that has no entry, or shares it with another recording."""
+    where, entries, utterances = place
     hint = f"; it has names such as '{next(iter(entries))}'" if entries else ""
     matches: dict[str, Match | s3geom.Missing] = {}
     owners: dict[Entry, s3geom.Utterance] = {}
@@ -75,9 +97,10 @@ def _without_last_part(name: str) -> str:
     return _LAST_PART.sub("", name)
 
 
-def _have_one_last_word(entries: Collection[Entry]) -> bool:
+def _have_one_last_word(places: Sequence[Place]) -> bool:
     """Whether names end alike, as x.audacity and y.audacity do. A number would name a part."""
-    ends = {entry.name.removeprefix(_without_last_part(entry.name)) for entry in entries} - {""}
+    names = (entry.name for place in places for entry in place.entries)
+    ends = {name.removeprefix(_without_last_part(name)) for name in names} - {""}
     return len(ends) == 1 and ends.pop()[1:].isalpha()
 
 
@@ -92,13 +115,9 @@ def _fits_both(entry: Entry, one: s3geom.Utterance, other: s3geom.Utterance) -> 
 class _Index:
     """Entries by name, and what is needed to tell namesakes apart by their folders."""
 
-    def __init__(
-        self,
-        utterances: Sequence[s3geom.Utterance],
-        entries: Collection[Entry],
-        where: Path,
-        shorten: Callable[[str], str] = str,
-    ) -> None:
+    def __init__(self, place: Place, shorten: Callable[[str], str] = str) -> None:
+        where, entries, utterances = place
+        self.utterances = utterances
         self.named: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             self.named[_composed(shorten(entry.name))].append(entry)
@@ -131,8 +150,13 @@ class _Index:
         return None
 
     def find_by_shorter_name(self, utterance: s3geom.Utterance) -> Match | s3geom.Missing | None:
-        """Try the stem without its last part, such as _mic1, unless a recording has that name."""
+        """Try the stem without its last part, such as _mic1, unless a recording has that name.
+
+        A number names a take or a part, which has other times than its namesakes.
+        """
         name = _without_last_part(utterance.path.stem)
+        if utterance.path.stem[len(name) + 1 :].isdecimal():
+            return None
         found = self._choose(name, utterance, is_file_name=True)
         return None if found and utterance.path.with_stem(name).exists() else found
 

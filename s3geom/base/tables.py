@@ -157,7 +157,7 @@ class Table:
         try:
             for cells in reader:
                 next_line = self._header_line + reader.line_num
-                if next_line > line + 1 and any(map(self._holds_a_row, cells)):
+                if next_line > line + 1 and self._hold_a_row(cells):
                     raise csv.Error("a double quote opens a cell that runs on into the next rows")
                 yield line, list(map(str.strip, cells))
                 line = next_line
@@ -167,8 +167,13 @@ class Table:
                 "with a double quote must end with one, and have those inside it doubled."
             ) from error
 
-    def _holds_a_row(self, cell: str) -> bool:
-        return "\n" in cell and cell.count(self._delimiter) >= len(self.columns) - 1 > 0
+    def _hold_a_row(self, cells: list[str]) -> bool:
+        """Whether a cell of several lines has a tab, or as many separators as its whole row.
+
+        The header is no measure of that, since rows may lack their last cells if those are empty.
+        """
+        least = 1 if self._delimiter == "\t" else min(len(cells), len(self.columns)) - 1
+        return any("\n" in cell and cell.count(self._delimiter) >= least > 0 for cell in cells)
 
 
 class NumberReader:

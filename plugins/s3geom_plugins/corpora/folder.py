@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 import s3geom
-from s3geom_plugins.corpora.files import AUDIO, split_name
 from s3geom_plugins.corpora.transcripts import Listing, with_transcripts
+from s3geom_plugins.file_names import AUDIO, OTHER_AUDIO, split_name
 
-_UNREADABLE = {"mp4", "aac", "wma", "webm", "amr"}
 _AUDIO_FOLDER = re.compile(r"(wavs?|flac|mp3|aac|audio)([\d_].*)?", re.IGNORECASE)
 
 
@@ -73,7 +72,7 @@ def _audio_files(
             extension = split_name(name)[1]
             if extension in AUDIO and is_wanted(folder / name):
                 files.append(folder / name)
-            elif extension in {"m4a", *_UNREADABLE} and is_wanted(folder / name):
+            elif extension in OTHER_AUDIO and is_wanted(folder / name):
                 others.append(folder / name)
     converted = {file.with_suffix("") for file in files} if others else set()
     others = [file for file in others if file.with_suffix("") not in converted]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import s3geom
-from s3geom_plugins.corpora.files import AUDIO, split_name
 from s3geom_plugins.corpora.lists import chapter_transcripts
+from s3geom_plugins.file_names import AUDIO, split_name
 
 URL = "https://www.openslr.org/resources/12/{subset}.tar.gz"
 SHA256 = {  # as published in torchaudio.datasets.librispeech

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import field_validator
@@ -115,7 +116,12 @@ def _file_name(row: s3geom.Row) -> Path:
         raise s3geom.InputError(
             f"{row.where}: '{name}' is a place within an archive. List the audio files themselves."
         )
-    return Path(name.replace("\\", "/")).expanduser()
+    if "\0" in name:
+        raise s3geom.InputError(f"{row.where}: {name!r} is no file's name: it holds a zero byte.")
+    path = Path(name.replace("\\", "/"))
+    with suppress(RuntimeError):  # a name such as ~a.wav, which is nobody's home
+        path = path.expanduser()
+    return path
 
 
 def _differing_parts(paths: list[Path]) -> list[tuple[str, ...]]:

@@ -20,6 +20,7 @@ OTHER_NAMES = {
     "channel": "channel_selector",
 }
 _ALIASES = {other: name for name, others in OTHER_NAMES.items() for other in others.split()}
+_ONSET_AND_OFFSET = {"onset": "start", "offset": "end"}
 _PATH_AND_SAMPLES = re.compile(r"[^\t]+\t\s*\d+")
 
 
@@ -44,7 +45,10 @@ def read_manifest(path: Path) -> Rows:
 
 
 def _table(path: Path) -> Rows:
-    table = s3geom.Table(path, ["path"], _ALIASES)
+    table = s3geom.Table(path, ["path"], _ALIASES | {"offset": "offset"})
+    is_pair = {"onset", "offset"} <= set(table.columns)  # here, the offset is where a sound ends
+    is_timed_by_pair = is_pair and "start" not in table.columns
+    table = s3geom.Table(path, ["path"], _ALIASES | (_ONSET_AND_OFFSET if is_timed_by_pair else {}))
     times: list[str] = [name for name in ("start", "end") if name in table.columns]
     if times == ["start"] and "duration" in table.columns:
         times.append("duration")

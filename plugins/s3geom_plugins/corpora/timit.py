@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import s3geom
-from s3geom_plugins.corpora.files import AUDIO, split_name
+from s3geom_plugins.file_names import AUDIO, split_name
 
 _SPEAKER = re.compile(r"[FM][A-Z]{3}\d")
 _SENTENCE = re.compile(r"S[AIX]\d+")

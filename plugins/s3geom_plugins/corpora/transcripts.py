@@ -1,13 +1,14 @@
 """Finding the transcripts among the files of a corpus's folder."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import s3geom
 from s3geom_plugins.corpora.lists import chapter_transcripts
-from s3geom_plugins.matching import Ambiguous, Entry, Match, match
+from s3geom_plugins.file_names import recording_stems
+from s3geom_plugins.matching import Ambiguous, Entry, Match, Place, match
 
 Listing = Sequence[tuple[Path, list[str]]]
 """Folders, each with the names of its files."""
@@ -29,17 +30,36 @@ def with_transcripts(
     listed = _listed(listing, problems)
     found = [listed.get((u.path.parent, u.path.stem)) for u in utterances]
     texts = {u.id: text for u, text in zip(utterances, found, strict=True) if text}
-    stems = {utterance.path.stem for utterance in utterances}
-    kinds = filter(None, (_entries(listing, ending) for ending in _ENDINGS))
-    # x.lab, which has the audio's very name, comes before x.notes.txt.
-    for entries in sorted(kinds, key=lambda kind: stems.isdisjoint(each.name for each in kind)):
-        for name, own in match(utterances, entries, root).items():
-            if name not in texts:
-                texts |= _text_of(name, own, problems)
+    for name, own in _candidates(utterances, listing, root):
+        if name not in texts:
+            texts |= _text_of(name, own, problems)
     if problems:
         distinct = dict.fromkeys(problems)
         notes.append(f"Transcripts that could not be used: {s3geom.some(distinct, 1)}")
     return [replace(utterance, text=texts.get(utterance.id)) for utterance in utterances]
+
+
+def _candidates(
+    utterances: list[s3geom.Utterance], listing: Listing, root: Path
+) -> Iterator[tuple[str, Match | s3geom.Missing]]:
+    """Utterance ids with the files that may be their transcripts, the likeliest first.
+
+    A file beside a recording of its own name is that recording's, and no other's.
+    """
+    recordings = {folder.parts: recording_stems(names) for folder, names in listing}
+    kinds = list(filter(None, (_entries(listing, ending) for ending in _ENDINGS)))
+    for entries in kinds:
+        by_place = {(entry.folders, entry.name): entry for entry in entries}
+        for utterance in utterances:
+            beside = by_place.get((utterance.path.parent.parts, utterance.path.stem))
+            if beside:
+                yield utterance.id, Match(beside, by_id=True)
+    stems = {utterance.path.stem for utterance in utterances}
+    # x.lab, which has the audio's very name, comes before x.notes.txt.
+    for entries in sorted(kinds, key=lambda kind: stems.isdisjoint(each.name for each in kind)):
+        for name, own in match(Place(root, entries, utterances)).items():
+            if not (isinstance(own, Match) and own.entry.name in recordings[own.entry.folders]):
+                yield name, own
 
 
 def _listed(listing: Listing, problems: list[str]) -> dict[tuple[Path, str], str]:

@@ -124,6 +124,40 @@ def test_a_transcript_with_the_audios_very_name_comes_first(tmp_path):
     assert texts(select(Folder, root=lay_out(tmp_path, files))) == {"a": "oui"}
 
 
+def test_a_transcript_beside_a_recording_is_its_own_and_no_others(tmp_path):
+    files = {"ann/a.wav": "", "ann/a.lab": "oui", "ann/english/a.txt": "yes"}
+    files |= {"ann/day1/b.wav": "", "ann/day2/b.mp3": "", "ann/day2/b.txt": "day two"}
+    found = select(Folder, root=lay_out(tmp_path, files), pattern="*.wav")
+    assert texts(found) == {"a": "oui", "b": None}
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        ["bob/day1/b.wav", "bob/day2/b.mp3", "bob/day2/b.lab"],
+        ["bob/b.wav", "bob/b_words.lab"],
+        ["bob/b_mic1.wav", "bob/b.lab"],
+    ],
+)
+def test_a_missing_label_file_has_no_stand_in_near_the_audio(tmp_path, others):
+    files = dict.fromkeys(["ann/a.wav", "ann/a.lab", *others], "0 1 a")
+    found = select(Folder, root=lay_out(tmp_path, files), pattern="*.wav")
+    assert first_labels(Htk(), found) == ["a", None]
+
+
+def test_a_numbered_take_does_not_get_the_labels_of_its_name(tmp_path):
+    files = dict.fromkeys(["ann/story_1.wav", "ann/story_2.wav", "ann/story.lab"], "0 1 a")
+    found = select(Folder, root=lay_out(tmp_path, files), max_per_speaker=1)
+    with pytest.raises(s3geom.InputError, match="no label"):
+        first_labels(Htk(), found)
+
+
+@pytest.mark.parametrize(("corpus", "name"), [(CmuArctic, "cmu_us_{}_arctic"), (L2Arctic, "{}")])
+def test_an_arctic_that_is_unpacked_one_folder_down(tmp_path, corpus, name):
+    lay_out(tmp_path, {f"ARCTIC/{name.format(s)}/wav/a1.wav": "" for s in ("bdl", "slt")})
+    assert [u.speaker for u in select(corpus, root=tmp_path)] == ["bdl", "slt"]
+
+
 def test_one_speakers_sessions_are_not_taken_for_speakers(tmp_path):
     root = lay_out(tmp_path, {"ann/day1/1.wav": "", "ann/day2/2.wav": ""})
     assert {u.speaker for u in select(Folder, root=root)} == {"ann"}
@@ -150,6 +184,20 @@ def test_common_voice(tmp_path):
     lay_out(tmp_path, {"clips/0.mp3": ""})
     found = manifest(tmp_path, "client_id\tpath\tsentence\tup_votes\tage\n" + rows)
     assert [u.text for u in found] == sentences and found[0].path.exists()
+
+
+def test_loose_quotes_swallow_no_row_that_lacks_its_last_cells(tmp_path):
+    text = 'speaker,path,text,age,gender\nc,1.mp3,"So it\nc,2.mp3,ends"\n'
+    assert texts(manifest(tmp_path, text.replace(",", "\t"))) == {"1": '"So it', "2": 'ends"'}
+    with pytest.raises(s3geom.InputError, match=r"line 2: .*runs on"):
+        manifest(tmp_path, text, "m.csv")
+
+
+def test_an_offset_beside_an_onset_is_the_end(tmp_path):
+    (u,) = manifest(tmp_path, "path,speaker,Onset,Offset,duration\n~a.wav,ann,1,1.5,500\n")
+    assert (u.path.name, u.start, u.end) == ("~a.wav", 1, 1.5)
+    (u,) = manifest(tmp_path, "path,speaker,offset,duration\na.wav,ann,1,0.5\n")
+    assert (u.start, u.end) == (1, 1.5)
 
 
 def test_nemo(tmp_path):
@@ -191,6 +239,7 @@ def test_fairseq(tmp_path):
         ('{"audio_filepath": "a.wav", "text": "hi"}\n', "column speaker. It has: path, text"),
         ('{"audio_filepath": "a.wav"}\n{"audio_filepath":\n', "line 2: expected one whole JSON"),
         ('{"audio_filepath": "a.wav", "offset": "0:01"}\n', "line 1: start is '0:01'"),
+        ('{"audio_filepath": "a\\u0000.wav"}\n', "line 1: .* zero byte"),
         ('{"text": "hi"}\n', "line 1: path is empty"),
     ],
 )

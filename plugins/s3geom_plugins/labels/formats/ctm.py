@@ -10,7 +10,7 @@ from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line
-from s3geom_plugins.matching import Entry
+from s3geom_plugins.matching import Entry, Place
 
 _CTM_LINE = "'id channel start duration label [confidence]', with decimal points"
 
@@ -57,7 +57,7 @@ class Ctm(KaldiSource):
                 )
             return found
 
-        return self.assign(utterances, list(map(Entry, files | renamed)), load, self.path)
+        return self.assign(load, Place(self.path, list(map(Entry, files | renamed)), utterances))
 
 
 def _side(channels: _Channels, side: str, first: int) -> Intervals | None:

@@ -1,7 +1,7 @@
 """What all label sources that read files share: finding them, units, and cutting to segments."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
@@ -10,9 +10,9 @@ from pydantic import PositiveFloat
 
 import s3geom
 from s3geom_plugins.labels.formats.measurements import refuse_measurements
-from s3geom_plugins.labels.formats.places import Place, Search
+from s3geom_plugins.labels.formats.places import Search
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
-from s3geom_plugins.matching import Ambiguous, Entry, Match, match
+from s3geom_plugins.matching import Ambiguous, Entry, Match, Place, match
 
 Labels = dict[str, Intervals | s3geom.Missing]
 Load = Callable[[Entry, s3geom.Utterance], Intervals]
@@ -46,15 +46,10 @@ class FileSource(s3geom.LabelSource):
         """How many of the format's time units make a second."""
         return 1
 
-    def assign(
-        self,
-        utterances: Sequence[s3geom.Utterance],
-        entries: Collection[Entry],
-        load: Load,
-        where: Path,
-    ) -> Labels:
+    def assign(self, load: Load, *places: Place) -> Labels:
         """Give each utterance its entry's intervals, in seconds from its own start."""
-        matches = match(utterances, entries, where)
+        matches = match(*places)
+        utterances = (utterance for place in places for utterance in place.utterances)
         info = cache(s3geom.audio_info)
         labels: Labels = {}
         # Segments of one recording come together, so that its file is parsed once.
@@ -119,12 +114,11 @@ class FolderSource(FileSource):
 
     def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
         parse = lru_cache(maxsize=8)(self.parse)
-        labels: Labels = {}
-        for where, entries, group in self._places(utterances):
-            labels |= self.assign(
-                group, entries, lambda entry, u: parse(Path(str(entry)), u.speaker), where
-            )
-        return labels
+
+        def load(entry: Entry, utterance: s3geom.Utterance) -> Intervals:
+            return parse(Path(str(entry)), utterance.speaker)
+
+        return self.assign(load, *self._places(utterances))
 
     def _places(self, utterances: Sequence[s3geom.Utterance]) -> Iterable[Place]:
         search = Search(self.suffixes(), self.subfolder)

@@ -6,15 +6,8 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import s3geom
-from s3geom_plugins.matching import Entry
-
-
-class Place(NamedTuple):
-    """A folder or file, the label files there, and the utterances that look there for theirs."""
-
-    path: Path
-    entries: list[Entry]
-    utterances: Sequence[s3geom.Utterance]
+from s3geom_plugins.file_names import recording_stems
+from s3geom_plugins.matching import Entry, Place
 
 
 class Search(NamedTuple):
@@ -60,14 +53,13 @@ class Search(NamedTuple):
             else:
                 by_parent[folder.parent] += group
         for parent, group in by_parent.items():
-            yield Place(parent, list(self._in_subfolders(parent, group)), group)
+            yield Place(parent, list(self._in_subfolders(parent)), group)
 
-    def _in_subfolders(self, parent: Path, group: list[s3geom.Utterance]) -> Iterator[Entry]:
+    def _in_subfolders(self, parent: Path) -> Iterator[Entry]:
         """Labels that lie beside other recordings are theirs, and are passed over."""
-        audio_suffixes = {utterance.path.suffix for utterance in group}
         for folder in sorted(parent.glob("[!.]*/")):
             names = _files_in(folder)
-            if not any(PurePath(name).suffix in audio_suffixes for name in names):
+            if not recording_stems(names):
                 yield from self._among(folder, names)
 
     def _among(self, folder: Path, names: list[str]) -> list[Entry]:

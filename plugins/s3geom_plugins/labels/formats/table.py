@@ -8,7 +8,7 @@ import s3geom
 from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
 from s3geom_plugins.labels.intervals import Intervals
-from s3geom_plugins.matching import Entry
+from s3geom_plugins.matching import Entry, Place
 
 _ALIASES = {
     "utterance": "utt_id",
@@ -46,5 +46,5 @@ class Table(KaldiSource):
         if not any(any(part.labels) for part in parts.values()):
             raise s3geom.InputError(f"{self.path} has no labels in its column '{column}'.")
         self.name_numbers(parts.values())
-        entries = list(map(Entry, parts))
-        return self.assign(utterances, entries, lambda entry, _: parts[entry.name], self.path)
+        place = Place(self.path, list(map(Entry, parts)), utterances)
+        return self.assign(lambda entry, _: parts[entry.name], place)

@@ -46,13 +46,12 @@ class TierSource(FolderSource):
     def read_by_speaker(
         self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context
     ) -> dict[str, Labels]:
+        matches = match(*self._places(utterances)) if utterances else {}
         found = {}
-        for where, entries, group in self._places(utterances) if utterances else ():
-            matches = match(group, entries, where)
-            for utterance in group:
-                own = matches[utterance.id]
-                if isinstance(own, Match):
-                    found[utterance.id] = self._labels_of_speakers(utterance, own)
+        for utterance in utterances:
+            match_here = matches[utterance.id]
+            if isinstance(match_here, Match):
+                found[utterance.id] = self._labels_of_speakers(utterance, match_here)
         timed = [each for own in found.values() for each in own.values()]
         if not self.numeric:
             refuse_measurements(symbols_of(t for t in timed if isinstance(t, Intervals)), self)
