@@ -69,6 +69,8 @@ def open_m4a(path: Path) -> Iterator[M4a]:
         ):
             if not container.streams.audio:
                 raise InputError(f"{path} has no sound track.")
+            if container.streams.audio[0].codec_context is None:
+                raise InputError(f"{path} has sound in an unknown encoding. Convert it to FLAC.")
             sound = M4a(container)
             if sound.is_truncated:
                 raise InputError(f"{path} is truncated: it ends too early. Copy it again.")

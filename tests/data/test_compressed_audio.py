@@ -113,6 +113,13 @@ def test_truncated_m4a_is_refused(tmp_path, options):
         read(path)
 
 
+def test_m4a_in_an_unknown_encoding_is_refused(tmp_path):
+    path = write_m4a(tmp_path / "a.m4a", sound(16000, 1), "alac")
+    path.write_bytes(path.read_bytes().replace(b"alac", b"zzzz"))
+    with pytest.raises(s3geom.InputError, match="unknown encoding"):
+        read(path)
+
+
 def test_m4a_without_pyav_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "a.m4a").write_bytes(b"\0\0\0\x1cftypM4A ")
     monkeypatch.setitem(sys.modules, "av", None)
