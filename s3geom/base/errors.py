@@ -91,7 +91,8 @@ def explain(error: BaseException) -> str:
         return f"{_NO_MEMORY}. {remedy}{whole_traceback(error)}"
     line = plugin_line(error)
     place = f" ({line})" if line else ""
-    return f"{type(error).__name__}: {error}{place}{whole_traceback(error)}"
+    notes = "".join(f". {note}" for note in getattr(error, "__notes__", ()))
+    return f"{type(error).__name__}: {error}{place}{notes}{whole_traceback(error)}"
 
 
 def is_disk_full(error: BaseException) -> bool:

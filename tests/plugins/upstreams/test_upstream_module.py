@@ -96,6 +96,7 @@ def test_random_convolutions_have_the_times_of_the_formula(seed):
             [199.5],
         ),
         (lambda: Net([conv(), swap()], nn.LSTM(8, 49, batch_first=True)), [320], [199.5]),
+        (lambda: Net([conv(), swap()], nn.LazyLinear(4)), [320], [199.5]),
         (lambda: Net([Do(standardised_spectrum)], attention()), [160], [199.5]),
         (
             lambda: Net([conv(400, 160), swap()], attention(), Do(in_pairs), attention(16)),
@@ -171,6 +172,33 @@ def test_what_cannot_be_settled_names_the_option(front, block, message, remedy, 
         assert encoder_of(model, **remedy).encode(torch.randn(16000))[0].shape == (frames, 8)
 
 
+@pytest.mark.parametrize(
+    ("rate", "stride"), [(24000, 320), (22050, 256), (22050, 128), (22050, 32)]
+)
+def test_a_hop_with_a_fraction_is_not_rounded(rate, stride):
+    resample = Do(lambda x: nn.functional.interpolate(x, -(-x.shape[2] * rate // 16000)))
+    with pytest.raises(s3geom.InputError, match="Give `hop` and `first_centre`"):
+        encoder_of(Net([resample, conv(stride, stride)], nn.ReLU()))
+
+
+def test_branches_with_as_many_frames_each_have_their_own_times():
+    class Branches(nn.Module):
+        def __init__(self):
+            super().__init__()
+            causal = nn.Sequential(nn.ConstantPad1d((320, 0), 0), conv(640, 320))
+            self.blocks = nn.ModuleList([conv(320, 320), causal])
+
+        def forward(self, x):
+            return sum(block(x[:, None]) for block in self.blocks)
+
+    assert encoder_of(Branches()).first_centre == [159.5, -0.5]
+
+
+def test_a_model_that_takes_other_input_is_told_what_it_was_given(toy_root):
+    about = measured(toy_root, model=nn.Sequential(nn.Linear(80, 8)), outputs="0").run["upstreams"]
+    assert "called on a waveform of shape (1, " in about["mine"]["message"]
+
+
 def test_wrong_outputs_are_named():
     with pytest.raises(ValueError, match=r"Did you mean 'blocks\.0'"):
         encoder_of(Net([conv()], nn.ReLU()), outputs="block.0")
@@ -179,13 +207,15 @@ def test_wrong_outputs_are_named():
 
 
 class Remembers(nn.Module):
-    """It keeps its last input, which is part of a graph, and counts its calls in a buffer."""
+    """It keeps its last input, which is part of a graph, its calls in a buffer, and a loss."""
 
     def __init__(self):
         super().__init__()
         self.register_buffer("calls", torch.zeros(()))
+        self.losses = []
 
     def forward(self, x):
+        self.losses.append(x.mean())
         self.last = x
         self.calls += 1
         return x + 0 * (random.random() + np.random.rand() + torch.rand(()))
@@ -212,7 +242,8 @@ def test_measuring_between_steps_changes_nothing_of_the_training(toy_root):
                 loss = model(torch.randn(2, 3000)).square().mean()
                 if measuring:  # with gradients held, and a graph that is yet to be used
                     values.append(measured(toy_root, model=model).table.value.tolist())
-                loss.backward()
+                (loss + sum(model.blocks[2].losses) / len(model.blocks[2].losses)).backward()
+                model.blocks[2].losses.clear()
                 optimiser.step()
             state = [*model.state_dict().values(), *(x.grad for x in model.parameters())]
             modes = [(each.training, len(each._forward_hooks)) for each in model.modules()]

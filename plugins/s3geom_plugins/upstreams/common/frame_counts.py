@@ -11,7 +11,8 @@ def hop_and_window(
 
     ``count`` gives the frames for a number of samples. Frame ``i`` appears with sample
     ``window + i * hop``, where ``window`` is what a frame covers less the padding at both ends.
-    The result is None unless that also holds for ``check`` samples.
+    The result is None unless the last frame of ``check`` samples also appears just then, which it
+    does not if the true hop is a fraction more or less.
     """
 
     def next_frame(samples: int) -> int:
@@ -22,5 +23,7 @@ def hop_and_window(
     first = next_frame(start)
     hop = next_frame(first) - first
     window = first - (count(first) - 1) * hop
-    is_even = all(count(n) == (n - window) // hop + 1 for n in (start, first + hop, check))
+    last = check - (check - window) % hop
+    lengths = start, first + hop, last - 1, last, check
+    is_even = all(count(n) == (n - window) // hop + 1 for n in lengths)
     return (hop, window) if is_even else None

@@ -8,7 +8,7 @@ input. A frame's centre is the middle of the stretch of input from which the bur
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -36,22 +36,30 @@ class Grids:
             round(_LONG * sample_rate), generator=generator, device="cpu"
         )
         try:
-            self._lengths = self._samples(_SHORT, _MEDIUM)
-            shapes = [self._shapes(samples) for samples in self._lengths]
+            self._trace_at(_SHORT, _MEDIUM)
         except Exception:  # the model may need more audio
-            self._lengths = self._samples(_MEDIUM, _LONG)
-            shapes = [self._shapes(samples) for samples in self._lengths]
-        self.shortest = self._lengths[0]
-        self.shapes = {tap: [each[tap] for each in shapes] for tap in shapes[1] if tap in shapes[0]}
-        """For every tap, in the order of the pass: its shape at two lengths of audio."""
+            self._trace_at(_MEDIUM, _LONG)
         self._hop_at, self._centre_at = cache(self._measure_hop), cache(self._measure_centre)
+        self._fed_by = cache(self._find_fed)
 
-    def _samples(self, *seconds: float) -> list[int]:
-        return [round(each * self._rate) for each in seconds]
+    def _trace_at(self, *seconds: float) -> None:
+        self._lengths = [round(each * self._rate) for each in seconds]
+        self.shortest, longer = self._lengths
+        long = {tap: tuple(tensor.shape) for tap, tensor in self._trace(longer).items()}
+        short = self._trace(self.shortest)
+        self.shapes = {tap: [tuple(short[tap].shape), long[tap]] for tap in long if tap in short}
+        """For every tap, in the order of the pass: its shape at two lengths of audio."""
+        self._plain = {tap: short[tap] for tap in self.shapes if self._counts(tap)}
 
-    def _shapes(self, samples: int) -> dict[Tap, tuple[int, ...]]:
-        traced = self._tracer.run(self.noise[:samples])
-        return {tap: tuple(tensor.shape) for tap, tensor in traced.items()}
+    def _trace(self, samples: int) -> dict[Tap, Tensor]:
+        try:
+            return self._tracer.run(self.noise[:samples])
+        except Exception as error:
+            error.add_note(
+                f"The model was called on a waveform of shape (1, {samples}). If it takes other "
+                "input, wrap it in a module whose forward makes that input."
+            )
+            raise
 
     def growing_axes(self, tap: Tap) -> list[int]:
         """The axes whose size depends on the length of the audio."""
@@ -73,16 +81,29 @@ class Grids:
         return [shape[axes[0]] for shape in self.shapes[tap]] if len(axes) == 1 else []
 
     def _origin(self, tap: Tap) -> Tap:
-        """The first tap of the pass that has as many frames as this one."""
+        """The first tap of the pass that has as many frames as this one, and that leads to it."""
+        return next(each for each in self._alike(tap) if each == tap or tap in self._fed_by(each))
+
+    def _alike(self, tap: Tap) -> list[Tap]:
+        """The taps that have as many frames as this one, in the order of the pass."""
         counts = self._counts(tap)
-        return next(other for other in self.shapes if self._counts(other) == counts)
+        return [other for other in self.shapes if self._counts(other) == counts]
+
+    def _find_fed(self, source: Tap) -> set[Tap]:
+        """The taps alike that change when this one's values are moved. A side branch does not."""
+        taps, waveform = self._alike(source), self.noise[: self.shortest]
+        moved = self._tracer.run(waveform, taps, {source: partial(torch.roll, shifts=1)})
+        return {tap for tap in taps if not torch.equal(self._plain[tap], moved[tap])}
 
     def _frames(self, tap: Tap, samples: int, changes: dict | None = None) -> Tensor:
         tensor = self._tracer.run(self.noise[:samples], [tap], changes)[tap]
         return as_frames(tensor.abs() if tensor.is_complex() else tensor, self.growing_axes(tap)[0])
 
     def _measure_hop(self, tap: Tap) -> int | None:
-        """A stride multiplies the hop before it. Only if that leaves a doubt do more passes run."""
+        """A stride multiplies the hop before it. Only if that leaves a doubt do more passes run.
+
+        With no such hop to go by, they always run: resampling can leave any fraction of a sample.
+        """
         if tap == WAVEFORM:
             return 1
         (short, long), (few, many) = self._lengths, self._counts(tap)
@@ -90,7 +111,7 @@ class Grids:
         longest = (long - short) // max(many - few - 1, 1)
         multiples = range(before, longest + 1, before)
         possible = [hop for hop in multiples if abs((long - short) / hop - (many - few)) < 1]
-        if len(possible) == 1:
+        if len(possible) == 1 and before > 1:
             return possible[0]
         count = cache(lambda samples: len(self._frames(tap, samples)))
         measured = hop_and_window(count, short, long, longest + 1)

@@ -1,7 +1,7 @@
 """Running a model and catching the tensors that pass through its submodules, leaving no mark."""
 
 import sys
-from collections import Counter
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -26,6 +26,7 @@ class Tap(NamedTuple):
 
 WAVEFORM = Tap("", "input")
 Change = Callable[[Tensor], Tensor]
+_CONTAINERS = {list, deque, set, dict, OrderedDict, defaultdict, Counter}
 
 
 class _Finished(BaseException):
@@ -99,21 +100,29 @@ class Tracer:
 
 
 def _make_disposable(module: nn.Module, undo: ExitStack) -> None:
-    """Give a module stand-ins for all that a pass is likely to change, until ``undo`` closes."""
+    """Let a pass change a module's attributes and buffers, until ``undo`` closes."""
     if isinstance(module, torch.jit.ScriptModule):  # of whose state only the mode is within reach
         undo.callback(setattr, module, "training", module.training)
         module.training = False
         return
     state = vars(module)
-    undo.callback(state.update, state.copy())
-    undo.callback(state.clear)
+    held = [value for name, value in state.items() if "_hooks" not in name]
+    containers = [state, *(value for value in held if type(value) in _CONTAINERS)]
+    undo.callback(_refill, containers, [container.copy() for container in containers])
     state["training"] = False
-    state["_buffers"] = {
-        name: None if buffer is None else buffer.clone()
-        for name, buffer in state["_buffers"].items()
-    }
+    for name, buffer in module._buffers.items():
+        module._buffers[name] = None if buffer is None else buffer.clone()
+    # Copies, so that a hook that removes itself, as a lazy module's does, stays removed.
     for hooks in ("_forward_pre_hooks", "_forward_hooks"):
         state[hooks] = state[hooks].copy()
+
+
+def _refill(containers: list[Any], contents: list[Any]) -> None:
+    """In place, since a hook or another module may hold the same container."""
+    for container, items in zip(containers, contents, strict=True):
+        container.clear()
+        add = container.extend if type(container) in (list, deque) else container.update
+        add(items)
 
 
 def _first_tensor(value: Any) -> Tensor | None:
