@@ -89,6 +89,8 @@ def export(retriever: Retriever, job: Job, out: Path) -> Path:
                         change_file(npy_path(draft, index, utterance), remove)
         record = {
             "features": _features_options(job, store),
+            "layer_count": job.layer_count if job.upstream.layers else len(store.framings),
+            "widths": store.signature["widths"],
             "upstream": retriever.plan.recipe.entry("upstreams", job.name),
             "collapse": reading.collapse,
             "directions": reading.directions,

@@ -49,7 +49,8 @@ def extract(root, *arguments, **options):
 
 
 def test_frames_come_with_their_times_and_labels(toy_root):
-    got = extract(toy_root, "toy", -1, set={"metrics": None, "correlations": [["a", "b"]]})
+    unused = {"metrics": None, "correlations": [["a", "b"]], "figures": {"panels": ["a"]}}
+    got = extract(toy_root, "toy", -1, set=unused)
     truth = true_frames(toy_root, 2)
     x, seconds, _, phones = map(np.concatenate, zip(*truth.values(), strict=True))
     assert got.x.dtype == np.float32 and got.x == pytest.approx(x, abs=1e-4)
@@ -119,6 +120,10 @@ def test_an_export_read_back_gives_the_same_results(toy_root, export):
     assert len(table) == 12 and table.value.notna().all()
     assert table.loc["read"].value.tolist() == table.loc["uneven"].value.tolist()
     assert results.run["upstreams"]["read"]["kind"] == "untrained"
+    assert (
+        extract(toy_root, "read", -1, set={"upstreams": {"read": upstreams["read"]}}).x.shape[1]
+        == 7
+    )
 
 
 def test_collapsing_takes_one_pass_and_removes_the_centroids_directions(toy_root, export):

@@ -38,10 +38,10 @@ def recipe_for(
     only: Sequence[str],
     plugins: Iterable[object] = (),
 ) -> Recipe:
-    """The recipe with one reading in place of its metrics, and with one seed."""
+    """The recipe with one reading in place of its metrics and all that names them, and one seed."""
     document = read_document(source, overrides)
-    document.data |= {"metrics": {reading.__name__.lower(): options}, "correlations": None}
-    document.data.pop("seeds", None)
+    document.data["metrics"] = {reading.__name__.lower(): options}
+    document.data |= dict.fromkeys(("correlations", "figures", "seeds"))
     return build_recipe(document, only, [*plugins, reading])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import PositiveFloat, field_validator, model_validator
+from pydantic import PositiveFloat, PrivateAttr, field_validator, model_validator
 
 import s3geom
 from s3geom_plugins.upstreams.common.checkpoints import read_json, read_tensors, unreadable
@@ -36,6 +36,8 @@ class Features(s3geom.Upstream):
     baseline: bool = False
     """The frames are plain features, such as MFCCs, and enter no pool of correlations."""
 
+    _export: dict[str, Any] = PrivateAttr(default_factory=dict)
+
     @field_validator("pattern")
     @classmethod
     def _check_pattern(cls, pattern: str) -> str:
@@ -55,7 +57,9 @@ class Features(s3geom.Upstream):
         record = features.root / "s3geom-export.json"
         is_by_layer = "{layer}" in features.pattern or "pattern" not in features.model_fields_set
         if isinstance(data, dict) and record.is_file() and is_by_layer:
-            features = validate({**read_json(record).get("features", {}), **data})
+            export = read_json(record)
+            features = validate({**export.get("features", {}), **data})
+            features._export = export
         if features.frame_rate is None and features.root.exists():
             raise ValueError("'frame_rate' is required.")
         return features
@@ -64,6 +68,12 @@ class Features(s3geom.Upstream):
         if self.baseline:
             return "baseline"
         return "untrained" if self.untrained else "trained"
+
+    def shape(self) -> s3geom.Shape | None:
+        """That of the model that an export came from, if the export knew its depth."""
+        if not self._export.get("layer_count") or self.frame_rate is None:
+            return None
+        return s3geom.Shape(self._export["layer_count"], self._export["widths"], self.frame_rate)
 
     def fetch(self, context: s3geom.Context) -> s3geom.Weights:
         self._layers_in_paths()
