@@ -65,6 +65,8 @@ def test_isoscore_says_when_silence_decides_it():
     assert loud.details == pytest.approx({"all_frames": loud.value, "speech_only": speech})
     assert f"{loud.value:.3g}" in loud.message
     assert f"{speech:.3g}" in loud.message
+    chosen = measure(data.layer(with_loud_silence(data, 200)), "isoscore", speech_only=True)
+    assert chosen.details == loud.details and not chosen.finding and not chosen.message
 
 
 def test_isoscore_of_all_frames_does_not_need_speech_to_vary():

@@ -65,14 +65,14 @@ class IsoScore(_Spread):
             other = "all frames" if self.speech_only else "speech alone"
             return s3geom.Result(value, message=f"There is no IsoScore of {other}: {error}")
         details = {"all_frames": whole, "speech_only": speech}
-        if max(whole, speech) <= _MOST_RATIO * min(whole, speech):
+        if self.speech_only or max(whole, speech) <= _MOST_RATIO * min(whole, speech):
             return s3geom.Result(value, details=details)
         return s3geom.Result(
             value,
             message=f"IsoScore is {whole:.3g} over all frames, and {speech:.3g} over speech alone.",
             details=details,
             finding="IsoScore over all frames and over speech alone differ more than twofold, so "
-            "silence decides much of the first. The option speech_only chooses between them.",
+            "silence decides much of the first. The option speech_only gives the second.",
         )
 
 
