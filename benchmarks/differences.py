@@ -148,14 +148,14 @@ def false_alarms(case, units, studies):
     return np.mean(differences(case, units, 0, studies)[3] < 0.05)
 
 
-def false_claims(units, layers, studies, seeds=None):
+def false_claims(units, layers, studies, seeds=None, models=1):
     """The share of studies that tell the best of equal layers from another: with the correction,
-    and with one for only the comparisons with that layer."""
+    and with one for only the comparisons with that layer. The layers are dealt to ``models``."""
     rng, claims = np.random.default_rng([units, layers]), []
     for _ in range(studies):
         skills = [1.4] * layers
         found = over_seeds(rng, units, skills, seeds) if seeds else accuracies(rng, units, skills)
-        pairs = compare({("a", layer): each for layer, each in enumerate(found)})
+        pairs = compare({(str(layer % models), layer): each for layer, each in enumerate(found)})
         with_best = pairs[pairs["layer"] == np.argmax([np.mean(each.values) for each in found])]
         claims.append([with_best["p_holm"].min(), with_best["p"].min() * (layers - 1)])
     return np.mean(np.array(claims) <= 0.05, axis=0)
@@ -172,11 +172,14 @@ def main(studies=1000):
         if case not in SLOW_CASES:
             print_row(case, *(cell(case, units, studies) for units in UNITS))
     print()
-    print_row("units", "13 layers", "89 layers", "13 layers, 3 seeds")
-    print_row(*["---"] * 4)
+    print_row(
+        "units", "13 layers", "89 layers", "13 layers, 3 seeds", "9 one-layer models, 2 seeds"
+    )
+    print_row(*["---"] * 5)
     for units in UNITS:
         shares = [false_claims(units, layers, studies // 2) for layers in (13, 89)]
         shares.append(false_claims(units, 13, studies // 2, seeds=3))
+        shares.append(false_claims(units, 9, studies // 2, seeds=2, models=9))
         print_row(units, *("{:.0%} ({:.0%})".format(*each) for each in shares))
     print()
     print_row("metric", "10 units")

@@ -34,16 +34,21 @@ def seed_variance(values: np.ndarray) -> np.ndarray:
     return (values - values[0]).var(0) / max(count - 1, 1)
 
 
-def with_seeds(of_data: Error, of_seeds: np.ndarray, count: int) -> Error:
+def with_seeds(of_data: Error, of_seeds: np.ndarray, count: int, is_pooled: bool = False) -> Error:
     """The error of a mean over ``count`` seeds, whose values each have the error ``of_data``.
 
     All seeds share the data, so more of them do not lessen that part. The degrees of freedom are
-    Satterthwaite's, and no more than the data's.
+    Satterthwaite's, and no more than the data's. A few seeds often agree by luck, and would then
+    give far too many. So there the seeds' part is weighted by how much their t exceeds the normal
+    quantile, squared, unless it ``is_pooled`` over many estimates.
     """
+    from scipy.special import ndtri, stdtrit
+
     if count == 1:
         return of_data
-    variance = of_data.variance + of_seeds
-    share = of_seeds / np.where(variance > 0, variance, 1)
+    weight = 1 if is_pooled else (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
+    weighted = of_data.variance + weight * of_seeds
+    share = weight * of_seeds / np.where(weighted > 0, weighted, 1)
     with np.errstate(divide="ignore"):
         freedom = 1 / ((1 - share) ** 2 / of_data.freedom + share**2 / (count - 1))
-    return Error(variance, np.minimum(freedom, of_data.freedom))
+    return Error(of_data.variance + of_seeds, np.minimum(freedom, of_data.freedom))

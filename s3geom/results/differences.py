@@ -18,6 +18,7 @@ Place = tuple[str, int]
 # At a lower frame rate, a short utterance may have no frame to test, and is then no unit. Units
 # that differ by more than that are other divisions of the data, and cannot be paired.
 _LEAST_SHARED = 0.75
+_FEWEST_POOLED = 4  # pairs, for their median not to be a matter of luck
 _ROUNDING = 1e-12  # relative to the values
 
 
@@ -63,18 +64,18 @@ def compare(layers: Mapping[Place, Measured]) -> pd.DataFrame:
     error = with_seeds(of_data, of_seeds, seeds)
     gap, margin = gaps.mean(0), error.margin()
     # If every unit gives the very same difference, the evidence is that of a sign test.
-    p = np.where(error.variance == 0, np.maximum(error.p(gap), 0.5 ** (units - 1)), error.p(gap))
-    p[units == 0] = np.nan
+    least_p = np.where(error.variance == 0, 0.5 ** (units - 1), 0)
+    p = np.where(units > 0, np.maximum(error.p(gap), least_p), np.nan)
 
     upstreams = np.array([upstream for upstream, _ in layers], object)
     cautious = p
     if seeds > 1:
         # Among many pairs, some have seeds that agree by luck, and so a p that is far too small.
         usual = np.maximum(of_seeds, _usual(of_seeds, upstreams))
-        cautious = np.maximum(p, with_seeds(of_data, usual, seeds).p(gap))
+        cautious = np.maximum(with_seeds(of_data, usual, seeds, is_pooled=True).p(gap), least_p)
     tested = np.triu(units > 0, 1)
     adjusted = np.full_like(p, np.nan)
-    adjusted[tested] = adjusted.T[tested] = holm(cautious[tested])
+    adjusted[tested] = adjusted.T[tested] = np.maximum(holm(cautious[tested]), p[tested])
 
     first, second = np.divmod(np.arange(count**2), max(count, 1))
     numbers = np.array([layer for _, layer in layers], int)
@@ -86,13 +87,19 @@ def compare(layers: Mapping[Place, Measured]) -> pd.DataFrame:
 
 
 def _usual(of_pairs: np.ndarray, upstreams: np.ndarray) -> np.ndarray:
-    """(layers, layers): for each pair, the median over the pairs from the same two upstreams."""
+    """(layers, layers): for each pair, the median over the pairs from the same two upstreams.
+
+    Where those are few, it is over all the pairs that have a layer of either upstream.
+    """
     usual = np.zeros_like(of_pairs)
     are_two = ~np.eye(len(upstreams), dtype=bool)
     members = [np.flatnonzero(upstreams == name) for name in set(upstreams)]
-    for block in (np.ix_(*pair) for pair in product(members, repeat=2)):
+    for first, second in product(members, repeat=2):
+        pool = block = np.ix_(first, second)
+        if are_two[block].sum() < _FEWEST_POOLED:
+            pool = np.ix_(np.union1d(first, second), np.arange(len(upstreams)))
         if are_two[block].any():
-            usual[block] = np.median(of_pairs[block][are_two[block]])
+            usual[block] = np.median(of_pairs[pool][are_two[pool]])
     return usual
 
 

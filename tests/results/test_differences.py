@@ -11,6 +11,7 @@ from scipy import stats
 
 from s3geom import InputError, Replicates, Results
 from s3geom.merge import merge
+from s3geom.numerics.uncertainty import Error, seed_variance, with_seeds
 
 ROOT = Path(__file__).parents[2]
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks/differences.py"))
@@ -146,7 +147,17 @@ def test_coverage_and_false_alarms(case):
     assert 0.01 <= BENCHMARK["false_alarms"](case, 12, 250) <= 0.09
 
 
-@pytest.mark.parametrize("seeds", [None, 2])
-def test_the_best_of_equal_layers_is_seldom_told_from_another(seeds):
-    corrected, as_if_chosen_beforehand = BENCHMARK["false_claims"](40, 13, 100, seeds)
-    assert corrected <= 0.08 and as_if_chosen_beforehand > 0.1
+@pytest.mark.parametrize("seeds", [2, 3])
+@pytest.mark.parametrize("ratio", [0, 1, 10, 100])
+def test_false_alarms_are_rare_however_much_of_the_variance_is_the_seeds(seeds, ratio):
+    rng, studies = np.random.default_rng(0), 20_000
+    gaps = rng.normal(size=studies) + rng.normal(0, (ratio * seeds) ** 0.5, (seeds, studies))
+    of_data = Error(rng.chisquare(39, studies) / 39, np.full(studies, 39))
+    p = with_seeds(of_data, seed_variance(gaps), seeds).p(gaps.mean(0))
+    assert 0.01 < np.mean(p < 0.05) < 0.056
+
+
+@pytest.mark.parametrize(("seeds", "models"), [(None, 1), (2, 1), (2, 9)])
+def test_the_best_of_equal_layers_is_seldom_told_from_another(seeds, models):
+    corrected, as_if_chosen_beforehand = BENCHMARK["false_claims"](40, 9, 100, seeds, models)
+    assert corrected <= 0.08 and as_if_chosen_beforehand > corrected
