@@ -27,7 +27,7 @@ def merge(runs: Sequence[Results]) -> Results:
     A finished value replaces a missing or failed one. The runs are not changed, and a single run
     is returned as it is. Raises ``InputError`` if there is no run, if the runs' data or centroid
     settings differ, if one name stands for different labels, upstreams or metrics, or if two
-    values of one row differ by more than one part in a million.
+    values of one row differ by more than one part in 10,000.
 
     >>> import s3geom
     >>> from s3geom.merge import merge
