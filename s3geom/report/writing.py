@@ -26,7 +26,7 @@ def write_report(view: View, draft: Path, cache: Cache | None) -> None:
             _copy_or_draw(plan, folder, cache)
     except S3geomError as error:  # the values must not be lost for want of a figure
         Progress().say(str(error), "yellow")
-    library = figures.library_script() if cache is None else _cached_library(cache)
+    library = figures.library_script() if cache is None else cached_library(cache)
     (draft / "report.html").write_text(render_page(view, library), "utf-8", errors="replace")
     (folder / "table.tex").write_text(render_table(view), "utf-8", errors="replace")
 
@@ -42,7 +42,8 @@ def _copy_or_draw(plan: dict[str, Figure], folder: Path, cache: Cache) -> None:
             _copy_images(folder, new_entry)
 
 
-def _cached_library(cache: Cache) -> str:
+def cached_library(cache: Cache) -> str:
+    """The page's charting script, which takes seconds to bundle, and so is kept in ``cache``."""
     key = figures.code_digest()
     library = cache.get(_KIND, key)
     if library is None:

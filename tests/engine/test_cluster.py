@@ -148,6 +148,7 @@ def python(folder, script):
 
 def test_local_workers_start_from_a_thread_and_without_dask_jobqueue(toy_root):
     (toy_root / "recipe.yaml").write_text(yaml.safe_dump(toy.recipe(toy_root), sort_keys=False))
+    toy.lend_library(toy_root / "other")
     python(toy_root, IN_A_THREAD)
     assert_same(s3geom.Results.load(toy_root / "out"), run(toy_root))
 

@@ -3,6 +3,7 @@
 A speaker is a low tone and a phone is a higher one, so both can be read from a spectrum.
 """
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -102,9 +103,19 @@ def run(root, given=None, **options):
     return s3geom.run(given or recipe(root), **{"cache": root / "cache", **options}, quiet=True)
 
 
+def lend_library(folder):
+    """Spare another process from bundling the page's script, which this one does only once."""
+    from s3geom.report.writing import cached_library
+
+    cache = s3geom.Cache(folder)
+    cached_library(cache)
+    shutil.rmtree(cache.scratch, ignore_errors=True)
+
+
 def command(root, given, *arguments, **options):
     """`s3geom run` in a process of its own, with its results in root/out."""
     (root / "recipe.yaml").write_text(yaml.safe_dump(given, sort_keys=False))
+    lend_library(root / "cache")
     line = ["run", "recipe.yaml", "--cache", "cache", "--out", "out", *arguments]
     return subprocess.run(
         [sys.executable, "-m", "s3geom", *line], cwd=root, capture_output=True, text=True, **options
