@@ -36,10 +36,17 @@ CONFIG = {
         for name in ("guide-label", "guide-title", "text")
     },
 }
+_IF_WHOLE = {"condition": {"test": "datum.value % 1", "value": 0}, "value": 1}
+_WHOLE_NUMBERS = {
+    "tickMinStep": 1,  # On a short axis that still lets halves in, so the rest hides them.
+    "labelExpr": "datum.value % 1 ? '' : datum.label",
+    "tickOpacity": _IF_WHOLE,
+    "gridOpacity": _IF_WHOLE,
+}
 X_AXES: dict[str, tuple[str, Spec]] = {
-    "layer": ("x", {"title": "Layer", "tickMinStep": 1, "format": "d"}),
+    "layer": ("x", {"title": "Layer", "format": "d", **_WHOLE_NUMBERS}),
     "relative": ("depth", {"title": "Relative depth", "format": "~g"}),
-    "step": ("x", {"title": "Training step", "tickMinStep": 1, "format": ",d"}),
+    "step": ("x", {"title": "Training step", "format": ",d", **_WHOLE_NUMBERS}),
 }
 _HUGE = 1e300  # the length of an axis that reaches further could overflow
 _COLOUR = {"field": "colour", "scale": None}

@@ -17,7 +17,7 @@ def draw_figures(plan: dict[str, Figure], folder: Path) -> None:
     """Write each figure as NAME.pdf and NAME.png.
 
     They are drawn in another process. vl-convert's JavaScript engine does not survive a fork, and
-    it aborts its process if it cannot reserve 64 GB of addresses, as under ``ulimit -v``.
+    it aborts its process if it cannot reserve 64 GB of addresses, as under a hard ``ulimit -v``.
     """
     figures = [(str(folder / name), figure.spec, figure.inches) for name, figure in plan.items()]
     command = [sys.executable, "-P", rendering.__file__]

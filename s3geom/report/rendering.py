@@ -19,6 +19,12 @@ def main() -> None:
     """Write each figure of standard input."""
     import vl_convert
 
+    if sys.platform == "linux":
+        import resource
+
+        # vl-convert reserves far more addresses than it uses, so take all that are allowed.
+        _, allowed = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (allowed, allowed))
     for path, spec, inches in json.load(sys.stdin):
         text = _NOT_XML.sub(" ", json.dumps(spec, ensure_ascii=False))
         svg = _NOT_XML.sub(" ", vl_convert.vegalite_to_svg(text))

@@ -1,4 +1,5 @@
 import html
+import json
 import pickle
 import re
 import shutil
@@ -18,7 +19,7 @@ from result_examples import (
 )
 
 from s3geom import Cache, InputError
-from s3geom.report import findings
+from s3geom.report import findings, rendering
 from s3geom.report.figure_plan import chosen_layers, plan_figures
 from s3geom.report.latex import render_table, text
 from s3geom.report.layer_plots import plot_layer
@@ -125,6 +126,14 @@ def test_values_and_page_are_saved_if_the_figures_fail(tmp_path, monkeypatch, ca
     example(arrays=False).save(tmp_path / "out")
     assert said in capsys.readouterr().err
     assert (tmp_path / "out/report.html").exists() and (tmp_path / "out/results.csv").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on addresses")
+def test_figures_are_drawn_under_a_soft_limit_on_addresses(tmp_path):
+    figures = json.dumps([[str(tmp_path / "figure"), {"mark": "point"}, 1]])
+    line = ["sh", "-c", 'ulimit -Sv 16000000; "$0" -P "$1"', sys.executable, rendering.__file__]
+    subprocess.run(line, input=figures, text=True, check=True)
+    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_findings_name_the_best_layer_and_every_problem():

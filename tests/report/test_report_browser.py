@@ -210,6 +210,7 @@ def test_any_layer_is_shown_as_a_paired_difference_from_a_chosen_one(show, saved
         assert list(rows[title]) == pytest.approx(list(others[part]), abs=1e-6)
     assert list(rows["Phone accuracy: adjusted p"]) == pytest.approx(list(others.p_holm), rel=0.01)
     assert rows["Ph\\Spk"].notna().all() and "Ph\\Spk: low" not in rows
+    assert set(rows["Difference from"]) == {"model_untrained, layer 1"}
     assert "from model_untrained, layer 1" in page.inner_text("#layerwise-1 .subtitle")
     assert "no paired intervals" in page.inner_text("#layerwise-2 .subtitle")
     first = results.difference("phone_acc", ("model", 0), ("model_untrained", 1))
@@ -220,6 +221,12 @@ def test_any_layer_is_shown_as_a_paired_difference_from_a_chosen_one(show, saved
     same = pairs.query("upstream == 'model' and layer == other_layer").value
     found = saved_rows().loc["model", "Phone accuracy"]
     assert list(found) == pytest.approx([*same, np.nan], nan_ok=True)
+
+
+def test_a_short_axis_names_each_layer_once(show):
+    page = show(example({"model": 3}, arrays=False))
+    labels = page.locator("#layerwise-1 .role-axis-label").first.locator("text").all_text_contents()
+    assert list(filter(None, labels)) == ["0", "1", "2"]
 
 
 def test_a_matrix_has_legible_names_a_colour_bar_and_gaps(show):

@@ -37,6 +37,7 @@ function chosenTable(name) {
     keys,
     columns: places.map((index) => table.columns[index]),
     rows: rows.map((cells) => places.map((index) => cells[index])),
+    from: from?.name,
     note: from ? `Each value is the difference from ${from.name}.` : "",
   };
 }
@@ -84,18 +85,19 @@ function drawTable(name, printing) {
       const row = add(body, "tr");
       for (const index of places) drawCell(row, cells[index], index < table.keys);
     }
-    node.copied = { columns: places.map((index) => table.columns[index]), rows: table.rows.map((cells) => places.map((index) => cells[index])) };
+    node.copied = { from: table.from, columns: places.map((index) => table.columns[index]), rows: table.rows.map((cells) => places.map((index) => cells[index])) };
   }
   if (focused !== false) holder.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
 }
 
 // Text for a spreadsheet, with every digit. A value's interval, chance and flags get columns of their own.
-function delimited({ columns, rows }, delimiter) {
+function delimited({ columns, rows, from }, delimiter) {
   const fields = columns.flatMap(({ title }, index) => {
     const parts = ["low", "high", "chance", "p", "seeds", "status"].filter((part) => rows.some((cells) => (cells[index]?.[part] ?? "") !== ""));
     const own = [title, (cells) => (isValue(cells[index]) ? cells[index].value : cells[index])];
     return [own, ...parts.map((part) => [`${title}: ${part === "p" ? "adjusted p" : part}`, (cells) => cells[index]?.[part]])];
   });
+  if (from) fields.push(["Difference from", () => from]);
   const formula = new RegExp(`^${data.formula}`);
   const field = (cell) => {
     if (typeof cell === "number" || !known(cell)) return cell ?? "";
