@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from processes import measure
+from stand_in import StandIn
 
 import s3geom
 from s3geom_plugins.metrics.abx.items import items_of_label
@@ -40,24 +41,6 @@ for options in conditions:
     print(f"  fastabx {options['speaker']}: {error:.6f} in {seconds:.1f} s", file=sys.stderr)
 """
 NOT_CACHED = s3geom.Result(None, status=["failed"], message="on purpose")
-
-
-class StandIn(s3geom.Upstream):
-    """768 random mixtures of a log spectrum, which take no time to encode."""
-
-    rate: int
-
-    def load(self, device):
-        import torch
-
-        hop = 16000 // self.rate
-        mixtures = torch.randn(768, 201, generator=torch.Generator().manual_seed(0)).to(device)
-
-        def encode(waveform):
-            spectrum = torch.fft.rfft(waveform.unfold(0, 400, hop)).abs()
-            return [s3geom.linear((spectrum + 1e-3).log(), mixtures)]
-
-        return s3geom.Encoder(encode, hop=hop, first_centre=199.5)
 
 
 class Export(s3geom.Metric):

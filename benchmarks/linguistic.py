@@ -4,6 +4,7 @@ python benchmarks/linguistic.py corpus.root=LIBRISPEECH [key.path=value]... [--t
 
 It measures wav2vec2's layer 6, from the cache if a run of linguistic.yaml has left it there. Each
 side has a process of its own, and its time includes reading the points, but not imports.
+`--stand-in` takes frames that need no encoding.
 `--times 10` repeats the corpus, and runs only s3geom's side. Its values then mean nothing.
 """
 
@@ -19,6 +20,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from stand_in import StandIn
 
 import s3geom
 from s3geom.contract.layer import pooled_layer
@@ -168,8 +170,11 @@ def repeated(place, times):
 class Keep(s3geom.Metric):
     """Saves where a layer's points are. It fails on purpose, so that it is never cached."""
 
-    needs = s3geom.Needs(frames=True, statistics=False, upstreams=["logmel"])
+    needs = s3geom.Needs(frames=True, upstreams=["logmel"])
     file: str
+
+    def crossings(self, dataset):
+        return []
 
     def compute(self, layer):
         if layer.upstream != "logmel":
@@ -178,17 +183,18 @@ class Keep(s3geom.Metric):
         return s3geom.Result(None, status=["failed"])
 
 
-def stored_layer(changes):
+def stored_layer(changes, stand_in):
+    upstream = "stand_in: {}" if stand_in else "wav2vec2: {layers: [6]}"
     with tempfile.TemporaryDirectory() as folder:
         keep = f"use: keep, file: {folder}/layer"
         pools = ", ".join(f"{pool}: {{{keep}, pool: {pool}}}" for pool in ("phone", "word"))
         defaults = [
-            "upstreams={wav2vec2: {layers: [6]}, logmel: {}}",
+            f"upstreams={{{upstream}, logmel: {{}}}}",
             "labels.word_5000={use: align, tier: words, commonest: 5000}",
             f"metrics={{frames: {{{keep}}}, {pools}}}",
             "correlations=[]",
         ]
-        s3geom.run("linguistic", set=[*defaults, *changes], plugins=[Keep], quiet=True)
+        s3geom.run("linguistic", set=[*defaults, *changes], plugins=[Keep, StandIn], quiet=True)
         return pickle.loads(Path(folder, "layer").read_bytes())
 
 
@@ -196,8 +202,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("changes", nargs="*", metavar="key.path=value")
     parser.add_argument("--times", type=int, default=1)
+    parser.add_argument("--stand-in", action="store_true", help="take cheap 768-wide frames")
     options = parser.parse_args()
-    place = repeated(stored_layer(options.changes), options.times)
+    place = repeated(stored_layer(options.changes, options.stand_in), options.times)
     print("| metric | of | s3geom | plain | times faster |\n|---|---|---|---|---|")
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for case, (use, _) in CASES.items():
