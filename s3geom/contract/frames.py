@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +12,7 @@ from s3geom.base.errors import UndefinedError
 from s3geom.contract.dataset import Dataset
 from s3geom.contract.track import UNKNOWN, positions
 from s3geom.numerics.framing import Framing
-from s3geom.storage.store import Shard, Store
+from s3geom.storage.store import Shard, Store, StoredBlock
 
 if TYPE_CHECKING:
     import torch
@@ -50,6 +49,11 @@ class Frames:
         utterances = np.concatenate(indices)
         utterances.flags.writeable = False
         return utterances, np.concatenate(centres)
+
+    @cached_property
+    def _stored_blocks(self) -> list[StoredBlock]:
+        store, layer = self._store, self._layer
+        return [block for shard in self._shards for block in store.frame_blocks(shard, layer)]
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -116,19 +120,21 @@ class Frames:
         # Blocks of one size, since every new shape costs the matrix products a kernel.
         left, width = int(chosen.sum()), self._store.widths[self._layer]
         start, filled, size = 0, 0, max(_BLOCK_VALUES // width, 1)
-        shards = (self._store.read_frames(shard, self._layer) for shard in self._shards)
-        for stored in chain.from_iterable(shards):
-            wanted = torch.from_numpy(np.flatnonzero(chosen[start : start + len(stored)]))
-            start += len(stored)
+        for stored in self._stored_blocks:
+            wanted = np.flatnonzero(chosen[start : start + stored.rows])
+            start += stored.rows
+            if not len(wanted):
+                continue
+            packed = stored.read()
             while len(wanted):
                 if not filled:
-                    block = torch.empty(min(size, left), width, dtype=torch.float32, device="cpu")
+                    block = np.empty((min(size, left), width), np.float32)
                 part, wanted = wanted[: size - filled], wanted[size - filled :]
-                stored.unpack(part, block[filled : filled + len(part)])
+                packed.unpack(part, block[filled : filled + len(part)])
                 filled += len(part)
                 if filled == len(block):
                     left, filled = left - filled, 0
-                    yield block
+                    yield torch.from_numpy(block)
 
     def array(self, rows: np.ndarray | None = None) -> np.ndarray:
         """The frames as one float32 array (rows, width), in the order of ``rows``.

@@ -100,11 +100,11 @@ def sum_stored_frames(
             source, add = (pooled, writer.add_points) if has_points else (shard, writer.add_frames)
             utterances, seconds = store.frame_times(source, layer)
             start = 0
-            for block in store.read_frames(source, layer):
-                frames = torch.from_numpy(np.empty(block.codes.shape, np.float32))
-                block.unpack(torch.arange(len(block), device="cpu"), frames)
+            for stored in store.frame_blocks(source, layer):
+                block = stored.read()
+                frames = block.unpack(slice(None), np.empty(block.codes.shape, np.float32))
                 rows = slice(start, start + len(block))
-                add(frames.to(device), utterances[rows], seconds[rows])
+                add(torch.from_numpy(frames).to(device), utterances[rows], seconds[rows])
                 start = rows.stop
         advance(part.seconds.sum() / len(requests))
     return device

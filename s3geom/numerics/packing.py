@@ -42,11 +42,13 @@ class PackedFrames:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def unpack(self, rows: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
-        """Write the frames with these indices into ``out``, which is float32 and on the CPU."""
-        import torch
+    def unpack(self, rows: np.ndarray | slice, out: np.ndarray) -> np.ndarray:
+        """Write these rows of the frames into ``out``, which is float32.
 
-        out.copy_(torch.from_numpy(self.codes).index_select(0, rows))
-        out.mul_(out.abs())
-        centre, scale = torch.from_numpy(self.centre), torch.from_numpy(self.scale)
-        return torch.addcmul(centre, out, scale, out=out)
+        Blocks are small. torch's threads would spend longer waiting for each other than working.
+        """
+        out[:] = self.codes[rows]
+        out *= np.abs(out)
+        out *= self.scale
+        out += self.centre
+        return out

@@ -83,11 +83,13 @@ def _onednn_works() -> bool:
 def gram(x: torch.Tensor, factors: torch.Tensor | float = 1.0) -> torch.Tensor:
     """``x.T @ x`` (width, width), once each row of ``x`` has been multiplied by its factor."""
     count, width = x.shape
-    padded_count = count + -count % _PADDING
-    columns = x.new_empty(width, padded_count)
+    if x.is_cpu and _onednn_works():  # which needs each band in one piece, and few shapes
+        columns = x.new_empty(width, count + -count % _PADDING)
+        torch.mul(x.T, factors, out=columns[:, :count])  # on every core, unlike contiguous()
+        columns[:, count:] = 0
+    else:
+        columns = x.T * factors
     product = x.new_empty(width, width)
-    torch.mul(x.T, factors, out=columns[:, :count])  # on every core, unlike contiguous()
-    columns[:, count:] = 0
     step = _BAND if x.is_cpu else width
     for start in range(0, width, step):
         band = slice(start, start + step)

@@ -76,6 +76,26 @@ class FrameWriter:
 
 
 @dataclass(frozen=True)
+class StoredBlock:
+    """Where a block of packed frames lies in its file."""
+
+    file: str
+    first_row: int
+    rows: int
+    centre: np.ndarray
+    scale: np.ndarray
+
+    def read(self) -> PackedFrames:
+        """Each block has a map of its own, since mapped pages count as memory until it goes."""
+        shape = self.rows, len(self.centre)
+        try:
+            codes = np.memmap(self.file, np.int16, "c", 2 * shape[1] * self.first_row, shape)
+        except (FileNotFoundError, ValueError):
+            raise LostEntryError(f"{self.file} was removed or cut short while in use") from None
+        return PackedFrames(np.asarray(codes), self.centre, self.scale)
+
+
+@dataclass(frozen=True)
 class Store:
     """The encoded layers of one upstream. Its entries' keys all start with ``key``.
 
@@ -222,15 +242,10 @@ class Store:
         """Of the shard's stored frames."""
         return self._times(self._open(*self._frames(shard, layer)) / "blocks.npz", layer)
 
-    def read_frames(self, shard: Shard, layer: int) -> Iterator[PackedFrames]:
-        """Each block in corpus order, with its codes mapped from the file."""
+    def frame_blocks(self, shard: Shard, layer: int) -> list[StoredBlock]:
+        """The blocks of the shard's stored frames, in corpus order. None of them is read yet."""
         entry = self._open(*self._frames(shard, layer))
         with np.load(entry / "blocks.npz") as blocks:
             rows, centres, scales = blocks["rows"], blocks["centres"], blocks["scales"]
-        offset = 0
-        with (entry / "frames.i16").open("rb") as file:
-            for count, centre, scale in zip(rows, centres, scales, strict=True):
-                # One map for each block, since mapped pages count as memory until it goes.
-                block = np.memmap(file, np.int16, "c", offset, (count, len(centre)))
-                offset += block.nbytes
-                yield PackedFrames(np.asarray(block), centre, scale)
+        places = zip((np.cumsum(rows) - rows).tolist(), rows.tolist(), centres, scales, strict=True)
+        return [StoredBlock(str(entry / "frames.i16"), *place) for place in places]

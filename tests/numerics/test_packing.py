@@ -7,7 +7,7 @@ from s3geom.numerics.packing import PackedFrames
 
 def round_trip(x):
     packed = PackedFrames.of(x, x.median(0).values)
-    return packed.unpack(torch.arange(len(x)), torch.empty_like(x))
+    return torch.from_numpy(packed.unpack(slice(None), torch.empty_like(x).numpy()))
 
 
 @pytest.mark.parametrize("size", [1e-12, 1, 1e12])

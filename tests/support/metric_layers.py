@@ -46,25 +46,24 @@ class MemoryStore:
     def frame_times(self, shard, layer):
         return self.framing.times(self.lengths * self.dataset.stored)
 
-    def read_frames(self, shard, layer):
+    def frame_blocks(self, shard, layer):
         x = self.layers[layer]
         if not self.dataset.stored.all():
             x = x[np.repeat(self.dataset.stored, self.lengths)]
-        for block in np.array_split(x, 3):
-            yield ExactFrames(block)
+        return [ExactFrames(block) for block in np.array_split(x, 3)]
 
 
 class ExactFrames:
     """Stands in for a block of packed frames, and rounds nothing."""
 
     def __init__(self, frames):
-        self.frames = frames
+        self.frames, self.rows = frames, len(frames)
 
-    def __len__(self):
-        return len(self.frames)
+    def read(self):
+        return self
 
     def unpack(self, rows, out):
-        out.numpy()[:] = self.frames[rows.numpy()]
+        out[:] = self.frames[rows]
 
 
 def places_of(lengths):

@@ -121,7 +121,8 @@ class Pwcca(IncludesSilence):
         by_side = _rows_of_sides(sides, used)
         shift = rough_centre(other.frames, partners[by_side[_TRAIN]])
         seconds = [LayerProducts(other, partners[rows], shift, layer.width) for rows in by_side]
-        views = _views(layer, by_side, seconds, self.speech_only)
+        own_shift = rough_centre(frames, by_side[_TRAIN])
+        views = _views(layer, by_side, seconds, own_shift, self.speech_only)
         return _result(fit_pwcca(views[_TRAIN], views[_VALIDATION]), views[_TEST], by_side)
 
 
@@ -160,9 +161,11 @@ def _with_label(layer: s3geom.Layer, label: str, sides: np.ndarray) -> s3geom.Re
             )
     classes = len(layer.dataset.track(label).classes)
     seconds = [ClassSums(each, classes, layer.width) for each in codes]
-    views = _views(layer, by_side, seconds, speech_only=True)
+    shift = rough_centre(layer.frames, by_side[_TRAIN])
+    views = _views(layer, by_side, seconds, shift, speech_only=True)
     fit = fit_pwcca(views[_TRAIN], views[_VALIDATION])
-    result = _with_interval(_result(fit, views[_TEST], by_side), layer, label, fit, by_side[_TEST])
+    result = _result(fit, views[_TEST], by_side)
+    result = _with_interval(result, layer, label, fit, by_side[_TEST], shift)
     seen = np.unique(codes[_TRAIN])
     unseen = int(np.isin(codes[_TEST], seen, invert=True).sum())
     details = {**result.details, "classes": len(seen), "unseen_test_points": unseen}
@@ -170,7 +173,12 @@ def _with_label(layer: s3geom.Layer, label: str, sides: np.ndarray) -> s3geom.Re
 
 
 def _with_interval(
-    result: s3geom.Result, layer: s3geom.Layer, label: str, fit: Fit, test: np.ndarray
+    result: s3geom.Result,
+    layer: s3geom.Layer,
+    label: str,
+    fit: Fit,
+    test: np.ndarray,
+    shift: np.ndarray,
 ) -> s3geom.Result:
     """The result with a jackknife over the units of the rows ``test``."""
     frames = layer.frames
@@ -179,7 +187,7 @@ def _with_interval(
     if len(tested) < FEWEST_UNITS:
         message = f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}."
         return replace(result, message=message)
-    blocks = shifted(frames, test, rough_centre(frames, test))
+    blocks = shifted(frames, test, shift)
     values = without_each_unit(fit, blocks, frames.codes(label)[test], units)
     names = unit_names(layer.dataset, of_utterances, unit)[tested]
     replicates = s3geom.Replicates(names.tolist(), values)
@@ -200,11 +208,11 @@ def _views(
     layer: s3geom.Layer,
     by_side: list[np.ndarray],
     seconds: Sequence[ClassSums | LayerProducts],
+    shift: np.ndarray,
     speech_only: bool,
 ) -> list[Views]:
     """The covariances of each side. ``speech_only`` says that all their points are speech."""
     frames = layer.frames
-    shift = rough_centre(frames, by_side[_TRAIN])
 
     def blocks(side: int) -> Iterator[torch.Tensor]:
         for block in shifted(frames, by_side[side], shift):
