@@ -87,6 +87,9 @@ def test_the_notebook_metric_runs(monkeypatch):
 
 
 def test_the_reference_plugin_loads_as_a_file_and_conforms(tmp_path):
-    (tmp_path / "variance.py").write_text("\n".join(blocks("plugins", "python")))
-    registry = Registry.discover([tmp_path / "variance.py"])
+    code = blocks("plugins", "python")
+    (tmp_path / "variance.py").write_text(code[0])
+    (tmp_path / "hooked.py").write_text("\n".join(code))
+    registry = Registry.discover([tmp_path / "variance.py", tmp_path / "hooked.py"])
     assert registry.find("metric", "variance").__name__ == "Variance"
+    assert registry.find("metric", "total_variance").__name__ == "Variance"

@@ -145,6 +145,14 @@ def test_a_missing_label_file_has_no_stand_in_near_the_audio(tmp_path, others):
     assert first_labels(Htk(), found) == ["a", None]
 
 
+def test_labels_beside_another_recording_are_taken_only_from_a_folder_apart(tmp_path):
+    names = ["ann/a.wav", "ann/a.lab", "bob/day1/b.wav", "bob/day2/b.mp3", "bob/day2/b.lab"]
+    root = lay_out(tmp_path, dict.fromkeys(names, "0 1 a"))
+    found = select(Folder, root=root, pattern="*.wav")
+    assert first_labels(Htk(path=root), found) == ["a", None]
+    assert first_labels(Htk(path=root / "bob/day2"), found[1:]) == ["a"]
+
+
 def test_a_numbered_take_does_not_get_the_labels_of_its_name(tmp_path):
     files = dict.fromkeys(["ann/story_1.wav", "ann/story_2.wav", "ann/story.lab"], "0 1 a")
     found = select(Folder, root=lay_out(tmp_path, files), max_per_speaker=1)

@@ -247,7 +247,7 @@ from s3geom_plugins.upstreams import s3geom_upstreams
 options = dict(huggingface=dict(model={str(tmp_path)!r}), s3prl=dict(name="apc"))
 options["torchaudio"] = dict(name="HUBERT_BASE")
 for name, upstream in s3geom_upstreams().items():
-    if name != "features":
+    if name not in ("features", "module"):
         try:
             upstream(**options.get(name, {{}})).shape()
             upstream(**options.get(name, {{}})).fetch(s3geom.Context(offline=True))

@@ -19,21 +19,30 @@ class Search(NamedTuple):
     """If given, the name of the folders that hold them."""
 
     def under(self, path: Path, utterances: Sequence[s3geom.Utterance]) -> Place:
-        """One file, or the files at any depth in a folder. Raises ``InputError`` if none."""
+        """One file, or the files at any depth in a folder. Raises ``InputError`` if none.
+
+        If the folder holds the corpus too, labels beside other recordings of their name are those
+        recordings', and are passed over. A folder apart may hold the originals of resampled audio.
+        """
         if not path.exists():
             raise s3geom.InputError(f"{path} does not exist. Check the labels' 'path'.")
         if path.is_file():
             return Place(path, [Entry.of(path)], utterances)
         entries: dict[tuple[Path, str], Entry] = {}
+        audio_folders = {folder.resolve() for folder in {u.path.parent for u in utterances}}
+        holds_corpus = any(folder.is_relative_to(path.resolve()) for folder in audio_folders)
         for folder, names in s3geom.walk(path):
             real = folder.resolve()  # a folder that is also reached through a link counts once
+            taken = recording_stems(names) if holds_corpus and real not in audio_folders else ()
             for entry in self._among(folder, names):
-                entries.setdefault((real, entry.name + entry.suffix), entry)
+                if entry.name not in taken:
+                    entries.setdefault((real, entry.name + entry.suffix), entry)
         if not entries:
             kinds = " or ".join(self.suffixes)
             within = f" in a folder named '{self.subfolder}'" if self.subfolder else ""
             raise s3geom.InputError(
-                f"{path} has no {kinds} file{within}. Check the labels' 'path'."
+                f"{path} has no {kinds} file{within} for this corpus's recordings. "
+                "Check the labels' 'path'."
             )
         return Place(path, list(entries.values()), utterances)
 
