@@ -302,7 +302,7 @@ def test_plots_and_tables_come_out_as_they_are_shown(show, saved, tmp_path):
     assert {"Phone accuracy", "chance", HOSTILE[1]} <= texts and "hidden" not in texts
     for label in page.locator("#layerwise-1 .role-axis-label text").all():
         place = label.evaluate("node => [node.textContent, node.getAttribute('transform')]")
-        assert place in [[node.text, node.get("transform")] for node in svg.iter()]
+        assert place in [[node.text or "", node.get("transform")] for node in svg.iter()]
     assert saved(page, "#scatters-1 button >> text=PNG").startswith(b"\x89PNG")
 
     text = saved(page, "#values button[value=csv]").decode("utf-8-sig")

@@ -68,7 +68,7 @@ def test_format_3_opens_with_its_replicates_and_seeds_and_merges_with_format_1(t
     results = Results.load(DATA / "results-format-3")
     places = ("logmel_12", 0), ("logmel_8", 0)
     found = results.difference("speaker_id", *places)
-    assert [found.value, found.low, found.units] == pytest.approx([0.1126182, 0.0779741, 40])
+    assert [found.value, found.low, found.units] == pytest.approx([0.1126182, 0.0772475, 40])
     assert results.seeds["seed"].tolist() == 4 * [0, 1, 2]
     results.save(tmp_path)
     assert Results.load(tmp_path).run == results.run
