@@ -125,7 +125,8 @@ class Frames:
             start += stored.rows
             if not len(wanted):
                 continue
-            packed = stored.read()
+            packed = stored.read(wanted[0], wanted[-1] + 1)
+            wanted -= wanted[0]
             while len(wanted):
                 if not filled:
                     block = np.empty((min(size, left), width), np.float32)

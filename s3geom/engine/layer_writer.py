@@ -101,7 +101,7 @@ def sum_stored_frames(
             utterances, seconds = store.frame_times(source, layer)
             start = 0
             for stored in store.frame_blocks(source, layer):
-                block = stored.read()
+                block = stored.read(0, stored.rows)
                 frames = block.unpack(slice(None), np.empty(block.codes.shape, np.float32))
                 rows = slice(start, start + len(block))
                 add(torch.from_numpy(frames).to(device), utterances[rows], seconds[rows])

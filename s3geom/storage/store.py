@@ -1,7 +1,7 @@
 """How encoded layers lie in the cache: moments, sums and frames, for each shard and layer."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -79,20 +79,21 @@ class FrameWriter:
 class StoredBlock:
     """Where a block of packed frames lies in its file."""
 
-    file: str
+    file: Path
     first_row: int
     rows: int
     centre: np.ndarray
     scale: np.ndarray
 
-    def read(self) -> PackedFrames:
-        """Each block has a map of its own, since mapped pages count as memory until it goes."""
-        shape = self.rows, len(self.centre)
-        try:
-            codes = np.memmap(self.file, np.int16, "c", 2 * shape[1] * self.first_row, shape)
-        except (FileNotFoundError, ValueError):
-            raise LostEntryError(f"{self.file} was removed or cut short while in use") from None
-        return PackedFrames(np.asarray(codes), self.centre, self.scale)
+    def read(self, start: int, stop: int) -> PackedFrames:
+        """These rows of the block."""
+        width = len(self.centre)
+        codes = np.empty((stop - start, width), np.int16)
+        with suppress(FileNotFoundError), self.file.open("rb") as file:
+            file.seek(codes.itemsize * width * (self.first_row + start))
+            if file.readinto(codes.data) == codes.nbytes:
+                return PackedFrames(codes, self.centre, self.scale)
+        raise LostEntryError(f"{self.file} was removed or cut short while in use")
 
 
 @dataclass(frozen=True)
@@ -248,4 +249,5 @@ class Store:
         with np.load(entry / "blocks.npz") as blocks:
             rows, centres, scales = blocks["rows"], blocks["centres"], blocks["scales"]
         places = zip((np.cumsum(rows) - rows).tolist(), rows.tolist(), centres, scales, strict=True)
-        return [StoredBlock(str(entry / "frames.i16"), *place) for place in places]
+        file = entry / "frames.i16"
+        return [StoredBlock(file, *place) for place in places]

@@ -59,8 +59,8 @@ class ExactFrames:
     def __init__(self, frames):
         self.frames, self.rows = frames, len(frames)
 
-    def read(self):
-        return self
+    def read(self, start, stop):
+        return ExactFrames(self.frames[start:stop])
 
     def unpack(self, rows, out):
         out[:] = self.frames[rows]
