@@ -26,7 +26,7 @@ NOT_COMPUTING = [
         *("__main__", "cli", "study", "merge", "testing", "report", "results", "recipe"),
         *("engine.cluster", "engine.worker", "engine.placement", "engine.provenance"),
         *("extraction", "exporting", "engine.retrieval", "engine.npy_files"),
-        *("planning.forecast", "storage.downloads", "storage.housekeeping"),
+        *("planning.forecast", "planning.economies", "storage.downloads", "storage.housekeeping"),
     )
 ]
 
