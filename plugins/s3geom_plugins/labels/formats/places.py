@@ -30,7 +30,8 @@ class Search(NamedTuple):
             return Place(path, [Entry.of(path)], utterances)
         entries: dict[tuple[Path, str], Entry] = {}
         audio_folders = {folder.resolve() for folder in {u.path.parent for u in utterances}}
-        holds_corpus = any(folder.is_relative_to(path.resolve()) for folder in audio_folders)
+        top = path.resolve()
+        holds_corpus = any(folder.is_relative_to(top) for folder in audio_folders)
         for folder, names in s3geom.walk(path):
             real = folder.resolve()  # a folder that is also reached through a link counts once
             taken = recording_stems(names) if holds_corpus and real not in audio_folders else ()
