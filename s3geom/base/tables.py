@@ -92,6 +92,11 @@ class Table:
                 f"{some(repeated)}. Rename or remove the others."
             )
 
+    @staticmethod
+    def column_name(heading: str) -> str:
+        """What a heading is called before aliases apply: lower case, with _ between its words."""
+        return "_".join(heading.lower().replace("-", " ").split())
+
     def rows(self, numbers: Sequence[str] = ()) -> Iterator[Row]:
         """Read the rows one at a time, without blank ones and repeats of the header.
 
@@ -240,7 +245,7 @@ def _names(line: str, delimiter: str, aliases: Mapping[str, str]) -> list[str]:
         cells = line.split()
     else:
         cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-    names = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
+    names = [Table.column_name(cell) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return [aliases[n] if n in aliases and aliases[n] not in names else n for n in names]

@@ -91,7 +91,7 @@ class Manifest(s3geom.Corpus):
         rows = manifest.rows
         if self.speaker_pattern:
             return [_found_in_path(self.speaker_pattern, row) for row in rows]
-        column = "_".join(self.speaker_column.lower().replace("-", " ").split())
+        column = s3geom.Table.column_name(self.speaker_column)
         if column in rows[0].cells:
             return [row.filled(column) for row in rows]
         may_guess = manifest.may_lack_speakers and column == "speaker"

@@ -29,7 +29,7 @@ class Table(KaldiSource):
 
     def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
         table = s3geom.Table(self.path, ["utt_id", "start_time"], _ALIASES)
-        column = "_".join(self.column.lower().replace("-", " ").split())
+        column = s3geom.Table.column_name(self.column)
         if column not in table.columns:
             problem = s3geom.unknown_name("column", column, table.columns)
             raise s3geom.InputError(f"{self.path}: {problem}")
