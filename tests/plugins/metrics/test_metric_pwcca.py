@@ -32,7 +32,7 @@ def direct_pwcca(x, y, sides, one_hot):
     return score(ridge, 2), ridge
 
 
-def sides_of(layer, **options):
+def sides_of(layer, /, **options):
     """For each frame, from what run.json records: 0 to train, 1 to validate and 2 to test."""
     layer.needs = Pwcca(**options).resolved_needs()
     record = Pwcca(**options).check(layer.dataset)
@@ -108,6 +108,22 @@ def test_another_upstream_is_paired_by_time(rate, width):
         sides = sides_of(layer, upstream="other")[rows]
         expected = direct_pwcca(data.x[rows], y[rows], sides, one_hot=False)[0]
         assert result.value == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("ridge", RIDGES)
+def test_nearly_collinear_layers_give_the_direct_value_at_every_ridge(ridge, monkeypatch):
+    for module in ("s3geom_plugins.metrics.frame_geometry.canonical", __name__):
+        monkeypatch.setattr(f"{module}.RIDGES", (ridge,))
+    data, rng = Speech(), np.random.default_rng(0)
+    shared = rng.normal(size=(2400, 16))
+    views = []
+    for _ in range(2):
+        mixing = np.geomspace(1, 0.005, 16)[:, None] * np.linalg.qr(rng.normal(size=(16, 16)))[0]
+        views.append(((shared + rng.normal(size=shared.shape)) @ mixing).astype("f4"))
+    layer = data.layer(dict(enumerate(views)))
+    result = measure(layer, "pwcca", layer=1)
+    expected = direct_pwcca(*views, sides_of(layer, layer=1), one_hot=False)[0]
+    assert result.value == pytest.approx(expected, abs=2e-4)
 
 
 def test_several_layers_give_their_mean_and_a_linear_map_gives_1():

@@ -104,8 +104,11 @@ def principal_axes(covariance: np.ndarray, scales: np.ndarray) -> tuple[np.ndarr
 
     Also returns the axes, (width, directions), which map the unscaled columns onto those.
     """
-    variances, directions = np.linalg.eigh(covariance * np.outer(scales, scales))
-    return np.maximum(variances, 0), directions * scales[:, None]
+    import torch
+
+    correlations = torch.from_numpy(covariance * np.outer(scales, scales))
+    variances, directions = torch.linalg.eigh(correlations)
+    return np.maximum(variances.numpy(), 0), directions.numpy() * scales[:, None]
 
 
 def whitening(covariance: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

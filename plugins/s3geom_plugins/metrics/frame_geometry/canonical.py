@@ -1,25 +1,41 @@
-"""Projection-weighted canonical correlation, from the covariances of two views, x and y."""
+"""Projection-weighted canonical correlation, from the covariances of two views, x and y.
 
-from dataclasses import dataclass
+All products are torch's. After one of numpy's, its idle threads would slow torch's for a while.
+"""
 
-import numpy as np
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import s3geom
-from s3geom_plugins.metrics.common.scatter import whitening
+from s3geom_plugins.metrics.common.scatter import Scatter, whitening
+
+if TYPE_CHECKING:
+    import numpy as np
+    from torch import Tensor
 
 RIDGES = (1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 """What may be added to the variance of each standardised dimension."""
+_FLOAT32_RANGE = 1e-4  # of the largest eigenvalue: float32 gives a smaller one under three digits
 
 
 @dataclass(frozen=True)
 class Columns:
     """A view whose dimensions are numbers."""
 
-    covariance: np.ndarray
+    covariance: Tensor
     scales: np.ndarray
     """(width,): as ``Scatter.scales`` gives them."""
 
-    def times(self, directions: np.ndarray) -> np.ndarray:
+    @classmethod
+    def of(cls, scatter: Scatter, shift: np.ndarray) -> Columns:
+        import torch
+
+        return cls(torch.from_numpy(scatter.covariance()), scatter.scales(shift))
+
+    def times(self, directions: Tensor) -> Tensor:
         """The covariance of each dimension with the variate of each direction (a column)."""
         return self.covariance @ directions
 
@@ -28,13 +44,12 @@ class Columns:
 class OneHot:
     """A view with a dimension for each class. Its covariance matrix is never formed."""
 
-    shares: np.ndarray
+    shares: Tensor
     """(classes,): the share of the points in each."""
 
-    def times(self, directions: np.ndarray) -> np.ndarray:
-        product = directions - self.shares @ directions
-        product *= self.shares[:, None]
-        return product
+    def times(self, directions: Tensor) -> Tensor:
+        shares = self.shares.to(directions.dtype)
+        return (directions - shares @ directions).mul_(shares[:, None])
 
 
 @dataclass(frozen=True)
@@ -43,54 +58,90 @@ class Views:
 
     x: Columns
     y: Columns | OneHot
-    cross: np.ndarray
+    cross: Tensor
     """(x's width, y's width)."""
-
-
-class _Basis:
-    """Coordinates in which a view's training points have unit variance in every direction."""
-
-    def __init__(self, view: Columns | OneHot) -> None:
-        if isinstance(view, OneHot):
-            # A class that training lacks gets 0, which is the mean of every variate.
-            self._axes = np.where(view.shares > 0, view.shares, np.inf) ** -0.5
-            self._variances = np.full(len(view.shares), np.inf)  # so that no ridge shrinks them
-            self.width = int(np.count_nonzero(view.shares))
-            self.rank = self.width - 1
-        else:
-            self._variances, self._axes = whitening(view.covariance, view.scales)
-            self.width = int(np.count_nonzero(view.scales))
-            self.rank = len(self._variances)
-
-    def whitened(self, rows: np.ndarray) -> np.ndarray:
-        """Rows of the view's dimensions, in these coordinates."""
-        return rows * self._axes if self._axes.ndim == 1 else rows @ self._axes
-
-    def directions(self, columns: np.ndarray) -> np.ndarray:
-        """Directions in these coordinates, as weights on the view's dimensions."""
-        return self._axes[:, None] * columns if self._axes.ndim == 1 else self._axes @ columns
-
-    def shrinkage(self, ridge: float) -> np.ndarray:
-        """(coordinates, 1): the factors that a ridge puts on them."""
-        return (1 + ridge / self._variances[:, None]) ** -0.5
 
 
 @dataclass(frozen=True)
 class Fit:
     """Pairs of canonical directions, most correlated in training first."""
 
-    x: np.ndarray
+    x: Tensor
     """(x's width, pairs)."""
-    y: np.ndarray
-    weights: np.ndarray
+    y: Tensor
+    weights: Tensor
     """(pairs,), which sum to 1."""
     ridge: float
 
-    def correlations(self, points: Views) -> np.ndarray:
+    def correlations(self, points: Views) -> Tensor:
         """(pairs,), with their signs. A pair with a constant variate has 0."""
         variances = _dots(self.x, points.x.times(self.x)) * _dots(self.y, points.y.times(self.y))
-        deviations = np.sqrt(np.where(variances > 0, variances, np.inf))
-        return np.clip(_dots(self.x, points.cross @ self.y) / deviations, -1, 1)
+        return (_dots(self.x, points.cross @ self.y) * _inverse_roots(variances)).clamp(-1, 1)
+
+
+class _PrincipalAxes:
+    """Coordinates in which a view's training points have unit variance in every direction.
+
+    The view's own dimensions may be nearly collinear. In these, float32 is precise enough.
+    """
+
+    def __init__(self, view: Columns) -> None:
+        import torch
+
+        found = whitening(view.covariance.numpy(), view.scales)
+        self._variances, self._axes = map(torch.from_numpy, found)
+        self._view = view
+        self.width, self.rank = int((view.scales > 0).sum()), len(self._variances)
+
+    def rows(self, rows: Tensor) -> Tensor:
+        """Rows of the view's dimensions, in these coordinates."""
+        return rows @ self._axes
+
+    def view(self, other: Any) -> Columns:
+        """The same view of other points, in these coordinates."""
+        return replace(other, covariance=(self._axes.T @ other.times(self._axes)).float())
+
+    def factors(self, ridge: float) -> Tensor:
+        """(coordinates, 1): what gives each unit variance, once it has the ridge."""
+        return (1 + ridge / self._variances[:, None]).rsqrt().float()
+
+    @cached_property
+    def _loadings(self) -> Tensor:
+        return self._view.times(self._axes).float()
+
+    def moments(self, directions: Tensor) -> tuple[Tensor, Tensor]:
+        """Each variate's covariance with each of the view's dimensions, and its variance."""
+        return self._loadings @ directions, _dots(directions, directions)
+
+    def original(self, directions: Tensor) -> Tensor:
+        """Directions in these coordinates, as float64 weights on the view's dimensions."""
+        return self._axes @ directions.double()
+
+
+class _Classes:
+    """The same for a label, whose classes serve as coordinates and take no ridge."""
+
+    def __init__(self, view: OneHot) -> None:
+        self._view = view
+        self.width = int(view.shares.count_nonzero())
+        self.rank = self.width - 1
+
+    def rows(self, rows: Tensor) -> Tensor:
+        return rows
+
+    def view(self, other: Any) -> OneHot:
+        return other
+
+    def factors(self, ridge: float) -> Tensor:
+        """A class that training lacks gets 0, which is the mean of every variate."""
+        return _inverse_roots(self._view.shares[:, None]).float()
+
+    def moments(self, directions: Tensor) -> tuple[Tensor, Tensor]:
+        covariances = self._view.times(directions)
+        return covariances, _dots(directions, covariances)
+
+    def original(self, directions: Tensor) -> Tensor:
+        return directions.double()
 
 
 def fit_pwcca(train: Views, validation: Views) -> Fit:
@@ -98,38 +149,46 @@ def fit_pwcca(train: Views, validation: Views) -> Fit:
 
     Raises ``UndefinedError`` if a view is constant.
     """
-    x, y = _Basis(train.x), _Basis(train.y)
+    x = _PrincipalAxes(train.x)
+    y = _Classes(train.y) if isinstance(train.y, OneHot) else _PrincipalAxes(train.y)
     pairs = min(x.rank, y.rank)
     if pairs < 1:
         raise s3geom.UndefinedError("a view has no variance beyond rounding error.")
-    cross = x.whitened(y.whitened(train.cross).T).T
+    cross, other_cross = (x.rows(y.rows(side.cross).T).T.float() for side in (train, validation))
+    validation = Views(x.view(validation.x), y.view(validation.y), other_cross)
 
     def fit(ridge: float) -> Fit:
-        x_shrinkage, y_shrinkage = x.shrinkage(ridge), y.shrinkage(ridge)
-        left, right = _singular_vectors(x_shrinkage * cross * y_shrinkage.T, pairs)
-        a, b = x.directions(x_shrinkage * left), y.directions(y_shrinkage * right)
-        weights = _accounted(train.x, a) if x.width <= y.width else _accounted(train.y, b)
+        x_factors, y_factors = x.factors(ridge), y.factors(ridge)
+        left, right = _singular_vectors(x_factors * cross * y_factors.T, pairs)
+        a, b = x_factors * left, y_factors * right
+        covariances, variances = x.moments(a) if x.width <= y.width else y.moments(b)
+        weights = covariances.abs().sum(0) * _inverse_roots(variances)
         return Fit(a, b, weights / weights.sum(), ridge)
 
-    return max(map(fit, RIDGES), key=lambda each: each.weights @ each.correlations(validation))
+    best = max(map(fit, RIDGES), key=lambda each: each.weights @ each.correlations(validation))
+    weights = best.weights.double()
+    return Fit(x.original(best.x), y.original(best.y), weights / weights.sum(), best.ridge)
 
 
-def _singular_vectors(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _singular_vectors(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The leading left and right ones, of any length. An SVD takes several times as long."""
+    import torch
+
     if matrix.shape[0] > matrix.shape[1]:
         right, left = _singular_vectors(matrix.T, count)
         return left, right
-    left = np.linalg.eigh(matrix @ matrix.T)[1][:, ::-1][:, :count].copy()
-    return left, matrix.T @ left
+    squares, vectors = torch.linalg.eigh(matrix @ matrix.T)
+    if matrix.dtype == torch.float32 and squares[-count] < _FLOAT32_RANGE * squares[-1]:
+        return _singular_vectors(matrix.double(), count)
+    left = vectors.flip(1)[:, :count]
+    return left.float(), (matrix.T @ left).float()
 
 
-def _accounted(view: Columns | OneHot, directions: np.ndarray) -> np.ndarray:
-    """For each variate h of unit length, the sum of |h.z| over the view's centred dimensions z."""
-    covariances = view.times(directions)
-    variances = _dots(directions, covariances)
-    return np.abs(covariances).sum(0) / np.sqrt(np.where(variances > 0, variances, np.inf))
-
-
-def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _dots(first: Tensor, second: Tensor) -> Tensor:
     """Of corresponding columns."""
-    return np.einsum("ij,ij->j", first, second)
+    return (first * second).sum(0)
+
+
+def _inverse_roots(variances: Tensor) -> Tensor:
+    """1 over each standard deviation, or 0 where there is no variance."""
+    return variances.rsqrt().where(variances > 0, 0)

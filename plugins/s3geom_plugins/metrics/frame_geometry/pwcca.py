@@ -20,7 +20,7 @@ from s3geom_plugins.metrics.common.silence import IncludesSilence
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.frame_geometry.canonical import Columns, Fit, Views, fit_pwcca
 from s3geom_plugins.metrics.frame_geometry.second_views import ClassSums, LayerProducts
-from s3geom_plugins.metrics.frame_geometry.variate_sums import without_each_unit
+from s3geom_plugins.metrics.frame_geometry.variate_sums import correlations_of, unit_sums
 
 if TYPE_CHECKING:
     import torch
@@ -123,7 +123,8 @@ class Pwcca(IncludesSilence):
         seconds = [LayerProducts(other, partners[rows], shift, layer.width) for rows in by_side]
         own_shift = rough_centre(frames, by_side[_TRAIN])
         views = _views(layer, by_side, seconds, own_shift, self.speech_only)
-        return _result(fit_pwcca(views[_TRAIN], views[_VALIDATION]), views[_TEST], by_side)
+        fit = fit_pwcca(views[_TRAIN], views[_VALIDATION])
+        return _result(fit, fit.correlations(views[_TEST]).numpy(), by_side)
 
 
 def _units(dataset: s3geom.Dataset, label: str | None) -> tuple[str, np.ndarray]:
@@ -160,35 +161,30 @@ def _with_label(layer: s3geom.Layer, label: str, sides: np.ndarray) -> s3geom.Re
                 f"the {_SIDES[side]} side has one class of '{label}'. Use more data."
             )
     classes = len(layer.dataset.track(label).classes)
-    seconds = [ClassSums(each, classes, layer.width) for each in codes]
+    seconds = [ClassSums(codes[side], classes, layer.width) for side in (_TRAIN, _VALIDATION)]
     shift = rough_centre(layer.frames, by_side[_TRAIN])
-    views = _views(layer, by_side, seconds, shift, speech_only=True)
-    fit = fit_pwcca(views[_TRAIN], views[_VALIDATION])
-    result = _result(fit, views[_TEST], by_side)
-    result = _with_interval(result, layer, label, fit, by_side[_TEST], shift)
+    fit = fit_pwcca(*_views(layer, by_side[:_TEST], seconds, shift, speech_only=True))
+    result = _tested_by_units(layer, label, fit, by_side, shift)
     seen = np.unique(codes[_TRAIN])
     unseen = int(np.isin(codes[_TEST], seen, invert=True).sum())
     details = {**result.details, "classes": len(seen), "unseen_test_points": unseen}
     return replace(result, chance=0.0, details=details)
 
 
-def _with_interval(
-    result: s3geom.Result,
-    layer: s3geom.Layer,
-    label: str,
-    fit: Fit,
-    test: np.ndarray,
-    shift: np.ndarray,
+def _tested_by_units(
+    layer: s3geom.Layer, label: str, fit: Fit, by_side: list[np.ndarray], shift: np.ndarray
 ) -> s3geom.Result:
-    """The result with a jackknife over the units of the rows ``test``."""
-    frames = layer.frames
+    """The fit's result on the test side, with a jackknife over that side's units."""
+    frames, test = layer.frames, by_side[_TEST]
     unit, of_utterances = _units(layer.dataset, label)
     tested, units = np.unique(of_utterances[frames.utterances[test]], return_inverse=True)
+    sums = unit_sums(fit, shifted(frames, test, shift), frames.codes(label)[test], units)
+    total = sums.sum(1, keepdims=True)
+    result = _result(fit, correlations_of(total, total)[0], by_side)
     if len(tested) < FEWEST_UNITS:
         message = f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}."
         return replace(result, message=message)
-    blocks = shifted(frames, test, shift)
-    values = without_each_unit(fit, blocks, frames.codes(label)[test], units)
+    values = (correlations_of(total - sums, total) * fit.weights.numpy()).sum(1)
     names = unit_names(layer.dataset, of_utterances, unit)[tested]
     replicates = s3geom.Replicates(names.tolist(), values)
     assert result.value is not None
@@ -211,7 +207,7 @@ def _views(
     shift: np.ndarray,
     speech_only: bool,
 ) -> list[Views]:
-    """The covariances of each side. ``speech_only`` says that all their points are speech."""
+    """The covariances of these sides, training first. ``speech_only`` says that all is speech."""
     frames = layer.frames
 
     def blocks(side: int) -> Iterator[torch.Tensor]:
@@ -220,12 +216,12 @@ def _views(
             yield block
 
     scatter_of = partial(Scatter.of, width=layer.width, device=layer.device)
-    validation, test = scatter_of(blocks(_VALIDATION)), scatter_of(blocks(_TEST))
+    held_out = [scatter_of(blocks(side)) for side in range(_VALIDATION, len(by_side))]
     unused = frames.speech() if speech_only else np.ones(len(frames), bool)
     unused[np.concatenate(by_side)] = False
     train = None
     if 2 * unused.sum() < len(by_side[_TRAIN]):  # or subtracting would save no time
-        rest = validation + test + scatter_of(shifted(frames, unused, shift))
+        rest = sum(held_out, scatter_of(shifted(frames, unused, shift)))
         train = remainder(layer, rest, shift, speech_only)
     if train is None:
         train = scatter_of(blocks(_TRAIN))
@@ -233,16 +229,16 @@ def _views(
         for block in shifted(frames, by_side[_TRAIN], shift):
             seconds[_TRAIN].add(block)
     return [
-        second.views(Columns(scatter.covariance(), scatter.scales(shift)))
-        for second, scatter in zip(seconds, (train, validation, test), strict=True)
+        second.views(Columns.of(scatter, shift))
+        for second, scatter in zip(seconds, (train, *held_out), strict=True)
     ]
 
 
-def _result(fit: Fit, test: Views, by_side: list[np.ndarray]) -> s3geom.Result:
-    correlations = fit.correlations(test)
+def _result(fit: Fit, correlations: np.ndarray, by_side: list[np.ndarray]) -> s3geom.Result:
+    weights = fit.weights.numpy()
     sizes = {f"{name}_points": len(rows) for name, rows in zip(_SIDES, by_side, strict=True)}
     return s3geom.Result(
-        float(np.clip(fit.weights @ correlations, -1, 1)),
+        float(np.clip(weights @ correlations, -1, 1)),
         details={"unweighted": float(correlations.mean()), "ridge": fit.ridge, **sizes},
-        arrays={"correlations": correlations, "weights": fit.weights},
+        arrays={"correlations": correlations, "weights": weights},
     )

@@ -34,10 +34,12 @@ class ClassSums:
         ).numpy()
 
     def views(self, x: Columns) -> Views:
+        import torch
+
         count = self._counts.sum()
         shares = self._counts / count
         centred = self._sums - np.outer(shares, self._sums.sum(0))
-        return Views(x, OneHot(shares), centred.T / count)
+        return Views(x, OneHot(torch.from_numpy(shares)), torch.from_numpy(centred.T / count))
 
 
 class LayerProducts:
@@ -65,9 +67,11 @@ class LayerProducts:
         self._products += product.cpu().numpy()
 
     def views(self, x: Columns) -> Views:
+        import torch
+
         y = self._y
         centred = self._products - np.outer(y.mean, self._x_sums)
-        return Views(x, Columns(y.covariance(), y.scales(self._shift)), centred.T / y.count)
+        return Views(x, Columns.of(y, self._shift), torch.from_numpy(centred.T / y.count))
 
 
 def _repeated(frames: s3geom.Frames, rows: np.ndarray, shift: np.ndarray) -> Iterator[torch.Tensor]:

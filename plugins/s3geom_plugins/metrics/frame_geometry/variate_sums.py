@@ -1,4 +1,4 @@
-"""What PWCCA would be without each unit of its test side, with the fit left as it is."""
+"""The sums of PWCCA's variates in each test unit, which give its value without any of them."""
 
 from __future__ import annotations
 
@@ -17,25 +17,35 @@ if TYPE_CHECKING:
 _CANCELLATION = 1e-9  # of a sum of squares: what is left of a constant variate's variance
 
 
-def without_each_unit(
+def unit_sums(
     fit: Fit, blocks: Iterable[torch.Tensor], codes: np.ndarray, units: np.ndarray
 ) -> np.ndarray:
-    """(units,), from the test points in blocks, and each one's class and unit (numbered from 0)."""
+    """(6, units, pairs): the sums of 1, x, y, x², y² and xy, for each pair of variates x and y.
+
+    It takes the test points in blocks, and each one's class and unit (numbered from 0).
+    """
     import torch
 
-    directions = torch.from_numpy(np.ascontiguousarray(fit.x.T, np.float32))
-    sums = torch.zeros(5, int(units.max()) + 1, len(fit.weights), dtype=torch.float64)
+    directions = fit.x.T.float().contiguous()
+    sums = torch.zeros(6, int(units.max()) + 1, len(fit.weights), dtype=torch.float64)
+    sums[0] = torch.from_numpy(np.bincount(units))[:, None]
     start = 0
     for block in blocks:
         rows = slice(start, start + len(block))
         start = rows.stop
-        x, y = s3geom.linear(block, directions).double(), torch.from_numpy(fit.y[codes[rows]])
-        for total, terms in zip(sums, (x, y, x * x, y * y, x * y), strict=True):
+        x, y = s3geom.linear(block, directions).double(), fit.y[codes[rows].astype(int)]
+        for total, terms in zip(sums[1:], (x, y, x * x, y * y, x * y), strict=True):
             total.index_add_(0, torch.from_numpy(units[rows]), terms)
-    counts = len(units) - np.bincount(units)[:, None]
-    totals = sums.numpy().sum(1, keepdims=True)
-    x_sum, y_sum, x_squares, y_squares, products = totals - sums.numpy()
+    return sums.numpy()
+
+
+def correlations_of(sums: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """(sets, pairs), from the sums of some sets of points. A constant variate gives 0.
+
+    ``total`` is the sums of all the points, whose size says what is mere rounding.
+    """
+    counts, x_sum, y_sum, x_squares, y_squares, products = sums
     x_spread, y_spread = x_squares - x_sum**2 / counts, y_squares - y_sum**2 / counts
-    varies = (x_spread > _CANCELLATION * totals[2]) & (y_spread > _CANCELLATION * totals[3])
+    varies = (x_spread > _CANCELLATION * total[3]) & (y_spread > _CANCELLATION * total[4])
     deviations = np.sqrt(np.where(varies, x_spread * y_spread, np.inf))
-    return ((products - x_sum * y_sum / counts) / deviations) @ fit.weights
+    return np.clip((products - x_sum * y_sum / counts) / deviations, -1, 1)
