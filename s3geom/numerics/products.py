@@ -87,8 +87,10 @@ def gram(x: torch.Tensor, factors: torch.Tensor | float = 1.0) -> torch.Tensor:
         columns = x.new_empty(width, count + -count % _PADDING)
         torch.mul(x.T, factors, out=columns[:, :count])  # on every core, unlike contiguous()
         columns[:, count:] = 0
-    else:
+    elif isinstance(factors, torch.Tensor) or factors != 1:
         columns = x.T * factors
+    else:
+        columns = x.T
     product = x.new_empty(width, width)
     step = _BAND if x.is_cpu else width
     for start in range(0, width, step):
