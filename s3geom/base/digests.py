@@ -24,6 +24,8 @@ def digest(*values: Any) -> str:
 
 def _stand_in(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.hasobject:  # its bytes are only addresses
+            return value.tolist()
         content = xxhash.xxh3_128_hexdigest(np.asarray(value).tobytes())
         return [str(value.dtype), value.shape, content]
     if isinstance(value, bytes):

@@ -24,8 +24,8 @@ class Frames:
     """One row for each stored frame, in corpus order, silence included.
 
     A metric gets it as ``layer.frames``. The frames stay on disk until ``blocks`` or ``array``
-    reads them. ``rows`` arguments choose frames by a boolean mask or by indices. A label that the
-    recipe lacks raises ``InputError``.
+    reads them. ``rows`` arguments choose frames as numpy does, by indices or by a boolean mask of
+    all the frames. A label that the recipe lacks raises ``InputError``.
 
     >>> import s3geom.testing
     >>> frames = s3geom.testing.dummy_layer("dummy").frames
@@ -36,8 +36,11 @@ class Frames:
     def __init__(
         self, store: Store, shards: Sequence[Shard], layer: int, dataset: Dataset, pooled: bool
     ) -> None:
+        self._store = store
+        self._shards = shards
+        self._layer = layer
+        self._dataset = dataset
         self._pooled = pooled
-        self._store, self._shards, self._layer, self._dataset = store, shards, layer, dataset
 
     @cached_property
     def _times(self) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +73,7 @@ class Frames:
 
     def seconds(self, rows: np.ndarray) -> np.ndarray:
         """The centres of these frames, from the start of their utterances."""
-        return self._times[1][_indices(rows)]
+        return self._times[1][np.asarray(rows)]
 
     def codes(self, label: str) -> np.ndarray:
         """For each frame, its index in ``dataset.track(label).classes``, or -1 if unknown.
@@ -118,8 +121,10 @@ class Frames:
         chosen = np.zeros(len(self), bool)
         chosen[slice(None) if rows is None else rows] = True
         # Blocks of one size, since every new shape costs the matrix products a kernel.
-        left, width = int(chosen.sum()), self._store.widths[self._layer]
-        start, filled, size = 0, 0, max(_BLOCK_VALUES // width, 1)
+        width = self._store.widths[self._layer]
+        size = max(_BLOCK_VALUES // width, 1)
+        left = int(chosen.sum())
+        start = filled = 0
         for stored in self._stored_blocks:
             wanted = np.flatnonzero(chosen[start : start + stored.rows])
             start += stored.rows
@@ -134,7 +139,8 @@ class Frames:
                 packed.unpack(part, block[filled : filled + len(part)])
                 filled += len(part)
                 if filled == len(block):
-                    left, filled = left - filled, 0
+                    left -= filled
+                    filled = 0
                     yield torch.from_numpy(block)
 
     def array(self, rows: np.ndarray | None = None) -> np.ndarray:
@@ -144,7 +150,8 @@ class Frames:
         """
         order = None
         if rows is not None:
-            rows, order = np.unique(_indices(rows), return_inverse=True)
+            indices = np.arange(len(self))[np.asarray(rows)]
+            rows, order = np.unique(indices, return_inverse=True)
         count = len(self) if rows is None else len(rows)
         frames = np.empty((count, self._store.widths[self._layer]), np.float32)
         start = 0
@@ -177,8 +184,3 @@ class Frames:
         after = np.clip(np.searchsorted(theirs, mine), firsts, lasts)
         before = np.maximum(after - 1, firsts)
         return np.where(mine - theirs[before] <= theirs[after] - mine, before, after)
-
-
-def _indices(rows: np.ndarray) -> np.ndarray:
-    rows = np.asarray(rows)
-    return np.flatnonzero(rows) if rows.dtype == bool else rows

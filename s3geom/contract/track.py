@@ -95,8 +95,14 @@ class Track:
         """The same tokens, with a new name for each of ``classes``. None makes a class unknown.
 
         Classes that get one name become one class. The class called ``silence`` is silence. By
-        default, silence stays silence if it keeps its name.
+        default, silence stays silence if it keeps its name. Raises ``InputError`` unless there is
+        one name for each class.
         """
+        if len(names) != len(self.classes):
+            raise InputError(
+                f"the track has {len(self.classes)} classes, with any silence, but was given "
+                f"{len(names)} names. Give one for each of its `classes`."
+            )
         classes = sorted({name for name in names if name is not None})
         code = {name: index for index, name in enumerate(classes)}
         table = [UNKNOWN if name is None else code[name] for name in names]
