@@ -14,7 +14,7 @@ from s3geom.contract.label_options import NamedLabel, named_labels, wrong_kind
 from s3geom.contract.labels import LabelSource
 from s3geom.contract.layer_choice import chosen_layers, counts_from_end
 from s3geom.contract.metric import Metric
-from s3geom.contract.option_trees import leaves
+from s3geom.contract.option_trees import leaves, replace_leaves
 from s3geom.contract.options import Options, Origin
 from s3geom.contract.upstream import Upstream
 from s3geom.data.tracks import reading_order
@@ -22,6 +22,7 @@ from s3geom.recipe import sweeps
 from s3geom.recipe.document import Document, Overrides, read_document
 from s3geom.recipe.registry import Registry
 from s3geom.recipe.settings import Settings
+from s3geom.recipe.unquoted import as_value
 
 Model = TypeVar("Model", bound=Options)
 Source = str | Path | Mapping[str, Any]
@@ -157,7 +158,7 @@ class _Builder:
             if "seed" in cls.model_fields:
                 options.setdefault("seed", self.seed)
             origin = replace(self.document.origin(*keys), execute=self.registry.execute)
-            return _validate(cls, options, origin)
+            return replace_leaves(_validate(cls, options, origin), as_value)
 
 
 def _validate(cls: type[Model], data: Mapping[str, Any], origin: Origin) -> Model:

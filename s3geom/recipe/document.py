@@ -12,6 +12,7 @@ from s3geom.base.errors import InputError, unknown_name
 from s3geom.contract.option_trees import leaves
 from s3geom.contract.options import Origin
 from s3geom.recipe.limits import MOST_CHARACTERS, check_limits, too_deep, too_large
+from s3geom.recipe.unquoted import UNQUOTED, Unquoted
 
 Overrides = Sequence[str] | Mapping[str, Any]
 _HINTS = {
@@ -52,8 +53,10 @@ for _tag, _pattern in {
     "int": "0|-?[1-9][0-9]*",
     "float": r"-?(0|[1-9][0-9]*)\.([0-9]*[1-9]|0)",
     "merge": "<<",
+    "unquoted": UNQUOTED,
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
+_Loader.add_constructor("tag:yaml.org,2002:unquoted", lambda _, node: Unquoted(node.value))
 
 
 @dataclass

@@ -1,6 +1,7 @@
 import os
 from importlib import metadata
 from pathlib import Path
+from typing import Any, Literal
 
 import pytest
 import toy
@@ -135,6 +136,49 @@ def test_a_glob_is_a_sweep_over_steps(toy_root):
     assert list(upstreams) == ["learner@500", "learner@1000", "learner@10000"]
     assert upstreams["learner@1000"]["sweep"] == {"name": "learner", "step": 1000}
     assert len({upstream["key"] for upstream in upstreams.values()}) == 3
+
+
+def sweep_of(root, *files):
+    for name in files:
+        (root / name).touch()
+    recipe = toy.recipe(root, upstreams={"learner": {"checkpoint": str(root / "*.ckpt")}})
+    return list(load_recipe(recipe, plugins=[Learner]).upstreams)
+
+
+def test_the_decimals_of_a_loss_are_no_step(toy_root):
+    files = "epoch=0-step=500-loss=0.91.ckpt", "epoch=1-step=1000-loss=0.35.ckpt"
+    assert sweep_of(toy_root, *files) == ["learner@500", "learner@1000"]
+
+
+def test_steps_must_share_a_unit(toy_root):
+    assert sweep_of(toy_root, "100k.ckpt", "500k.ckpt") == ["learner@100", "learner@500"]
+    with pytest.raises(s3geom.InputError, match="different units"):
+        sweep_of(toy_root, "1M.ckpt")
+
+
+class Untyped(toy.Toy):
+    arguments: dict[str, Any]
+    names: tuple[str, ...] = ()
+    mode: Literal["on", "off"] = "on"
+    causal: bool = True
+
+
+def test_false_is_false_in_an_option_that_has_no_type(toy_root):
+    def built(options):
+        overrides = [f"upstreams={{untyped: {{{options}}}}}"]
+        return load_recipe(toy.recipe(toy_root), overrides, plugins=[Untyped]).upstreams["untyped"]
+
+    upstream = built(
+        "arguments: {a: False, b: [1e-5, 0.10, None], c: ['False', 'no', none, 007]}, "
+        "names: [False, 0.10, no], mode: off, causal: no"
+    )
+    texts = ["False", "no", "none", "007"]
+    assert upstream.arguments == {"a": False, "b": [1e-5, 0.1, None], "c": texts}
+    assert upstream.names == ("False", "0.10", "no")
+    assert upstream.mode == "off" and upstream.causal is False
+    assert {type(name) for name in (*upstream.names, upstream.mode)} == {str}
+    with pytest.raises(s3geom.InputError, match=r"arguments\.causal: no could be text"):
+        built("arguments: {causal: no}")
 
 
 def test_a_layer_that_only_loading_can_rule_out_is_refused_before_encoding(toy_root):
