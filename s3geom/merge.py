@@ -17,7 +17,7 @@ _OWN = ("title", "s3geom", "created", "recipe", "seed", "versions", "device", "t
 _DEFINITION = {
     "label": ("digest", "tokens_digest"),
     "upstream": ("key", "kind", "sweep"),
-    "metric": ("key", "checked"),
+    "metric": ("key", "checked", "frames_digest"),
 }
 
 
@@ -158,8 +158,8 @@ def _union(what: str, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
                 elif about.get(part) is not None and about[part] != known[part]:
                     raise InputError(
                         f"the {what} '{name}' of run {number} is not the one that an earlier run "
-                        "calls by that name: its options, files or seeds differ. Rename it "
-                        "in one recipe and run that again, or use --compare."
+                        "calls by that name: its options, files, seeds or storage.max_hours "
+                        "differ. Rename it in one recipe and run that again, or use --compare."
                     )
     return union
 

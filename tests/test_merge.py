@@ -7,7 +7,7 @@ import toy
 from pydantic import create_model
 from result_examples import example, upstream
 
-from s3geom import InputError, Metric
+from s3geom import InputError, Metric, Needs
 from s3geom.merge import merge
 from s3geom.report.page import render_page
 from s3geom.report.view import View
@@ -106,3 +106,21 @@ def test_a_file_may_have_changed_while_a_plugin_gained_an_option(toy_root):
     new = run_trace(toy_root, fields=fields | {"centred": (bool, True)}, file=str(file))
     with pytest.raises(InputError, match="metric 'trace'"):
         merge([old, new])
+
+
+def test_a_metric_that_reads_frames_must_have_read_the_same_audio(toy_root):
+    class Count(Metric):
+        needs = Needs(frames=True)
+
+        def compute(self, layer):
+            return len(layer.frames)
+
+    def run(metric, layer, hours):
+        recipe = toy.recipe(toy_root, metrics={metric: {}}, storage={"max_hours": hours})
+        recipe["upstreams"] = {"toy": {"layers": [layer]}}
+        return toy.run(toy_root, recipe, plugins=[Count])
+
+    assert len(merge([run("isoscore", 0, None), run("isoscore", 1, 0.002)]).table) == 2
+    assert len(merge([run("count", 0, None), run("count", 1, 100)]).table) == 2
+    with pytest.raises(InputError, match=r"metric 'count'.*max_hours"):
+        merge([run("count", 0, None), run("count", 1, 0.002)])

@@ -182,6 +182,7 @@ def _metric(plan: Plan, name: str) -> dict[str, Any]:
     measure, options = plan.measures[name], plan.recipe.entry("metrics", name)
     later = {repeat.recipe.seed: repeat.measures[name] for repeat in plan.repeats}
     measures = [measure, *later.values()]
+    reads_frames = measure.metric.resolved_needs().frames
     return {
         "use": options.pop("use"),
         "title": _title(name, measure),
@@ -190,6 +191,7 @@ def _metric(plan: Plan, name: str) -> dict[str, Any]:
         "at_default": _options_at_default(measure.metric),
         "key": _joint_key(each.definition for each in measures),
         "cache_key": _joint_key(each.key for each in measures),
+        "frames_digest": digest(plan.dataset.stored) if reads_frames else None,
         "checked": measure.checked,
         "checked_later": {seed: each.checked for seed, each in later.items()},
     }
