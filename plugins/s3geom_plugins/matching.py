@@ -4,16 +4,15 @@ An entry belongs to the utterance that it is named after. Where a name does not 
 entry's folders must be the audio's too, or a missing file would be replaced by another speaker's.
 """
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from itertools import takewhile
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import s3geom
+from s3geom_plugins.mirrored_folders import EntryFolders
 
 _LAST_PART = re.compile(r"(?<=.)[-_.][^-_.]+$")
 
@@ -66,17 +65,18 @@ def match(*places: Place) -> dict[str, Match | s3geom.Missing]:
     found = [list(map(index.find, index.utterances)) for index in indexes]
     if not any(map(any, found)):
         found = [list(map(index.find_by_shorter_name, index.utterances)) for index in indexes]
-    if not any(map(any, found)) and _have_one_last_word(places):
-        indexes = [_Index(place, _without_last_part) for place in places]
+    if not any(map(any, found)):
+        ending = _shared_ending(places)
+        indexes = [_Index(place, ending) for place in places]
         found = [list(map(index.find, index.utterances)) for index in indexes]
     matches: dict[str, Match | s3geom.Missing] = {}
     for place, own in zip(places, found, strict=True):
-        matches |= _settled(place, own)
+        matches |= _with_reasons(place, own)
     return matches
 
 
-def _settled(place: Place, found: _Found) -> dict[str, Match | s3geom.Missing]:
-    """With a reason for each utterance that has no entry, or shares it with another recording."""
+def _with_reasons(place: Place, found: _Found) -> dict[str, Match | s3geom.Missing]:
+    """By id, each match, or why an utterance has none: no entry, or another recording's too."""
     where, entries, utterances = place
     hint = f"; it has names such as '{next(iter(entries))}'" if entries else ""
     matches: dict[str, Match | s3geom.Missing] = {}
@@ -93,17 +93,6 @@ def _settled(place: Place, found: _Found) -> dict[str, Match | s3geom.Missing]:
     return matches
 
 
-def _without_last_part(name: str) -> str:
-    return _LAST_PART.sub("", name)
-
-
-def _have_one_last_word(places: Sequence[Place]) -> bool:
-    """Whether names end alike, as x.audacity and y.audacity do. A number would name a part."""
-    names = (entry.name for place in places for entry in place.entries)
-    ends = {name.removeprefix(_without_last_part(name)) for name in names} - {""}
-    return len(ends) == 1 and ends.pop()[1:].isalpha()
-
-
 def _fits_both(entry: Entry, one: s3geom.Utterance, other: s3geom.Utterance) -> Ambiguous:
     return Ambiguous(
         f"ambiguous labels: '{entry}' fits both {one.path} and {other.path}. If those are two "
@@ -113,36 +102,29 @@ def _fits_both(entry: Entry, one: s3geom.Utterance, other: s3geom.Utterance) -> 
 
 
 class _Index:
-    """Entries by name, and what is needed to tell namesakes apart by their folders."""
+    """A place's entries by name, less an ``ending`` such as .audacity."""
 
-    def __init__(self, place: Place, shorten: Callable[[str], str] = str) -> None:
+    def __init__(self, place: Place, ending: str = "") -> None:
         where, entries, utterances = place
-        self.utterances = utterances
-        self.named: dict[str, list[Entry]] = defaultdict(list)
+        self.utterances, self._ending = utterances, ending
+        self._named: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
-            self.named[_composed(shorten(entry.name))].append(entry)
+            self._named[_composed(entry.name.removesuffix(ending))].append(entry)
         audio = {utterance.path for utterance in utterances}
         stems = {path.stem for path in audio}
-        self.names_repeat = len(self.named) < len(entries) or len(stems) < len(audio)
-        self.speakers = {_folded(utterance.speaker) for utterance in utterances}
-        places = {entry.folders for entry in entries}
-        self.skip = self._count_common_folders(places, where)
-        self.folders = {place: set(map(_folded, place[self.skip :])) for place in places}
-        in_use = {entry.folders for entry in entries if shorten(entry.name) in stems}
-        self.folders_in_use = set().union(*(self.folders[place] for place in in_use))
-
-    def _count_common_folders(self, places: set[tuple[str, ...]], where: Path) -> int:
-        """Folders that hold every entry do not tell whose it is, unless one is a speaker's."""
-        levels = map(set, zip(*places, strict=False))
-        common = [level.pop() for level in takewhile(lambda level: len(level) == 1, levels)]
-        for level in range(min(len(where.parts), max(len(common) - 1, 0)), len(common)):
-            if _folded(common[level]) in self.speakers:
-                return level
-        return len(common)
+        self._names_repeat = len(self._named) < len(entries) or len(stems) < len(audio)
+        self._folders = EntryFolders(
+            where,
+            every={entry.folders for entry in entries},
+            in_use={entry.folders for entry in entries if entry.name.removesuffix(ending) in stems},
+            speakers={utterance.speaker for utterance in utterances},
+        )
 
     def find(self, utterance: s3geom.Utterance) -> Match | s3geom.Missing | None:
         """Try the id, then the recording's id, then the audio file's stem."""
         stem = utterance.path.stem
+        if self._ending and _is_recording_beside(utterance, stem + self._ending):
+            return None
         for name in filter(None, (utterance.id, utterance.recording, stem)):
             found = self._choose(name, utterance, is_file_name=name == stem)
             if found:
@@ -154,11 +136,11 @@ class _Index:
 
         A number names a take or a part, which has other times than its namesakes.
         """
-        name = _without_last_part(utterance.path.stem)
-        if utterance.path.stem[len(name) + 1 :].isdecimal():
+        name, last_part = _split_last_part(utterance.path.stem)
+        if last_part[1:].isdecimal():
             return None
         found = self._choose(name, utterance, is_file_name=True)
-        return None if found and utterance.path.with_stem(name).exists() else found
+        return None if found and _is_recording_beside(utterance, name) else found
 
     def _choose(
         self, name: str, utterance: s3geom.Utterance, is_file_name: bool
@@ -168,7 +150,8 @@ class _Index:
             return None
         found = namesakes
         if len(found) > 1 or (is_file_name and self._is_doubtful(found[0], utterance)):
-            found = self._mirroring(namesakes, utterance)
+            mirroring = self._folders.mirroring([entry.folders for entry in namesakes], utterance)
+            found = [entry for entry in namesakes if entry.folders in mirroring]
         if len(found) == 1:
             return Match(found[0], name == utterance.id)
         if found:
@@ -183,65 +166,38 @@ class _Index:
         )
 
     def _called(self, name: str) -> list[Entry]:
-        if name in self.named or "/" not in name:
-            return self.named.get(name, [])
+        if name in self._named or "/" not in name:
+            return self._named.get(name, [])
         *folders, last = name.split("/")  # an id may be a path: speaker/file
-        return [e for e in self.named.get(last, []) if list(e.folders[-len(folders) :]) == folders]
+        namesakes = self._named.get(last, [])
+        return [entry for entry in namesakes if list(entry.folders[-len(folders) :]) == folders]
 
     def _is_doubtful(self, entry: Entry, utterance: s3geom.Utterance) -> bool:
         """Whether the only entry of the audio file's name could be another file's."""
-        if self.names_repeat:
+        if self._names_repeat:
             return True
         is_whole_file = not utterance.start and utterance.end is None
-        owners = self.folders[entry.folders] & self.speakers
-        return is_whole_file and bool(owners) and not owners <= _own_folders(utterance)
-
-    def _mirroring(self, entries: list[Entry], utterance: s3geom.Utterance) -> list[Entry]:
-        """The deepest of the entries whose folders are all the audio's or its speaker's.
-
-        Among those, one whose folders are the audio's last ones, in order, comes first. If there
-        is none, one folder may differ by naming a kind of file, as lab does beside wav.
-        """
-        own = _own_folders(utterance)
-        fitting = [e for e in entries if self.folders[e.folders] <= own]
-        fitting = fitting or [e for e in entries if self._differs_in_kind(e, utterance, own)]
-        depth = max((len(entry.folders) for entry in fitting), default=0)
-        deepest = [entry for entry in fitting if len(entry.folders) == depth]
-        in_order = utterance.path.parent.parts[self.skip - depth :]
-        return [entry for entry in deepest if entry.folders[self.skip :] == in_order] or deepest
-
-    def _differs_in_kind(self, entry: Entry, utterance: s3geom.Utterance, own: set[str]) -> bool:
-        """Whether the entry has one folder that the audio lacks, and that stands for no other
-        speaker or session.
-        """
-        others = self.folders[entry.folders] - own
-        if len(others) > 1 or others & self.speakers:
-            return False
-        speaker, audio_folder = _folded(utterance.speaker), _folded(utterance.path.parent.name)
-        if audio_folder != speaker and audio_folder in self.folders_in_use:
-            return False  # the entries' folders do mirror this one, and the entry is not in it
-        is_speakers = speaker in map(_folded, entry.folders)
-        is_beside = audio_folder != speaker and entry.folders[:-1] == utterance.path.parts[:-2]
-        if not (is_speakers or is_beside):
-            return False
-        other = next(folder for folder in entry.folders if _folded(folder) in others)
-        return not _has_namesake_in(other, utterance.path)
+        return is_whole_file and self._folders.name_another_speaker(entry.folders, utterance)
 
 
-def _has_namesake_in(folder: str, audio: Path) -> bool:
-    """Whether another recording has the same path, but for ``folder`` in place of one folder."""
-    parts = audio.parts
-    paths = (Path(*parts[:i], folder, *parts[i + 1 :]) for i in range(1, len(parts) - 1))
-    return any(map(os.path.exists, paths))
+def _split_last_part(name: str) -> tuple[str, str]:
+    """("p225_001", "_mic1") for p225_001_mic1. A name of one part has an empty last part."""
+    start = _LAST_PART.sub("", name)
+    return start, name.removeprefix(start)
 
 
-def _own_folders(utterance: s3geom.Utterance) -> set[str]:
-    return {_folded(part) for part in (*utterance.path.parts, utterance.speaker)}
+def _shared_ending(places: Sequence[Place]) -> str:
+    """The last part of all the names that have one, if it is one word, as in x.audacity."""
+    names = (entry.name for place in places for entry in place.entries)
+    endings = {_split_last_part(name)[1] for name in names} - {""}
+    ending = endings.pop() if len(endings) == 1 else ""
+    return ending if ending[1:].isalpha() else ""
+
+
+def _is_recording_beside(utterance: s3geom.Utterance, stem: str) -> bool:
+    """Whether its folder has a recording of this name, even one that the study leaves out."""
+    return utterance.path.with_stem(stem).exists()
 
 
 def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
-
-
-def _folded(name: str) -> str:
-    return _composed(name).casefold()
