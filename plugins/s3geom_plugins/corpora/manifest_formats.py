@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,6 @@ OTHER_NAMES = {
     "channel": "channel_selector",
 }
 _ALIASES = {other: name for name, others in OTHER_NAMES.items() for other in others.split()}
-_ONSET_AND_OFFSET = {"onset": "start", "offset": "end"}
 _PATH_AND_SAMPLES = re.compile(r"[^\t]+\t\s*\d+")
 
 
@@ -44,11 +44,17 @@ def read_manifest(path: Path) -> Rows:
     return _table(path)
 
 
+def _aliases(columns: Collection[str]) -> dict[str, str]:
+    """An offset is the start, as in NeMo's manifests. But beside an onset, it is the end."""
+    starts = {name for name in columns if _ALIASES.get(name, name) == "start"}
+    if starts == {"offset"} and "onset" in columns:
+        return _ALIASES | {"onset": "start", "offset": "end"}
+    return _ALIASES
+
+
 def _table(path: Path) -> Rows:
-    table = s3geom.Table(path, ["path"], _ALIASES | {"offset": "offset"})
-    is_pair = {"onset", "offset"} <= set(table.columns)  # here, the offset is where a sound ends
-    is_timed_by_pair = is_pair and "start" not in table.columns
-    table = s3geom.Table(path, ["path"], _ALIASES | (_ONSET_AND_OFFSET if is_timed_by_pair else {}))
+    columns = s3geom.Table(path, ["path"], _ALIASES | {"offset": "offset"}).columns
+    table = s3geom.Table(path, ["path"], _aliases(columns))
     times: list[str] = [name for name in ("start", "end") if name in table.columns]
     if times == ["start"] and "duration" in table.columns:
         times.append("duration")
@@ -74,8 +80,9 @@ def _json_lines(path: Path) -> Rows:
     for number, line in s3geom.read_lines(path):
         row = s3geom.Row({}, path, number)
         values = _json_object(line, row)
+        aliases = _aliases(values)
         for key, value in values.items():
-            name = _ALIASES.get(key, key)
+            name = aliases.get(key, key)
             row.cells[key if name in values else name] = _as_cell(value)
         rows.append(row)
     columns = dict.fromkeys(["path", *(name for row in rows for name in row.cells)], "")

@@ -153,6 +153,16 @@ def test_labels_beside_another_recording_are_taken_only_from_a_folder_apart(tmp_
     assert first_labels(Htk(path=root / "bob/day2"), found[1:]) == ["a"]
 
 
+def test_a_longer_name_is_passed_over_if_another_recording_has_it(tmp_path):
+    names = ["ann/a.wav", "ann/a_trimmed.wav", "ann/a_trimmed.lab"]
+    root = lay_out(tmp_path, dict.fromkeys(names, "0 1 a"))
+    found = select(Folder, root=root, pattern="a.wav")
+    with pytest.raises(s3geom.InputError, match="no label"):
+        first_labels(Htk(), found)
+    (root / "ann/a_trimmed.wav").unlink()
+    assert first_labels(Htk(), found) == ["a"]
+
+
 def test_a_numbered_take_does_not_get_the_labels_of_its_name(tmp_path):
     files = dict.fromkeys(["ann/story_1.wav", "ann/story_2.wav", "ann/story.lab"], "0 1 a")
     found = select(Folder, root=lay_out(tmp_path, files), max_per_speaker=1)
@@ -205,6 +215,9 @@ def test_an_offset_beside_an_onset_is_the_end(tmp_path):
     (u,) = manifest(tmp_path, "path,speaker,Onset,Offset,duration\n~a.wav,ann,1,1.5,500\n")
     assert (u.path.name, u.start, u.end) == ("~a.wav", 1, 1.5)
     (u,) = manifest(tmp_path, "path,speaker,offset,duration\na.wav,ann,1,0.5\n")
+    assert (u.start, u.end) == (1, 1.5)
+    line = json.dumps({"path": "a.wav", "speaker": "ann", "onset": 1, "offset": 1.5})
+    (u,) = manifest(tmp_path, line, "m.jsonl")
     assert (u.start, u.end) == (1, 1.5)
 
 
