@@ -220,6 +220,16 @@ def test_an_item_file_gives_the_labels_value(tmp_path, inset):
     assert abx(data, items=file, **limits).value == abx(data, **limits).value
 
 
+def test_an_item_file_names_its_own_speakers(tmp_path):
+    """It may know more of them than the corpus does, as with one folder of all the audio."""
+    file = tmp_path / "a.item"
+    data = Tokens(0, 4, 200)
+    lines = [line + "xy"[i % 2] for i, line in enumerate(item_lines(data))]
+    file.write_text("\n".join([HEADER, *lines]))
+    units = abx(data, items=file).replicates.units
+    assert list(units) == [f"s{who}{half}" for who in range(4) for half in "xy"]
+
+
 def test_items_without_frames_are_counted(tmp_path):
     data, file = Tokens(0), tmp_path / "a.item"
     end = data.lengths[0].sum() / RATE

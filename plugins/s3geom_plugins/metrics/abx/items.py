@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 import s3geom
+from s3geom_plugins.metrics.common.jackknife import speaker_ids
 
 Span = Literal["triphone", "phone"]
 
@@ -29,7 +30,10 @@ class Items:
     """Indices into ``classes``."""
     contexts: np.ndarray
     """Equal for items that have the same two neighbours."""
+    speaker_ids: np.ndarray
+    """The names of the speakers, sorted. An item file has its own."""
     speakers: np.ndarray
+    """Indices into ``speaker_ids``."""
     seconds: np.ndarray
     rows: Callable[[s3geom.Frames], tuple[np.ndarray, np.ndarray]]
     """Gives each item's first row of a layer's frames, and the row after its last."""
@@ -59,6 +63,7 @@ def items_of_label(dataset: s3geom.Dataset, label: str, span: Span) -> Items:
         np.array(track.classes),
         codes[middle],
         codes[middle - 1] * len(track.classes) + codes[middle + 1],
+        speaker_ids(dataset),
         dataset.speakers[utterances[middle]],
         ends[last] - starts[first],
         rows,
@@ -102,7 +107,8 @@ def items_of_file(dataset: s3geom.Dataset, path: Path) -> Items:
         return np.minimum(begins + first, ends), np.minimum(begins + stop, ends)
 
     contexts = before * (after.max(initial=0) + 1) + after
-    return Items(np.unique(names[0]), phones, contexts, speakers, offsets - onsets, rows)
+    classes, ids = np.unique(names[0]), np.unique(names[3])
+    return Items(classes, phones, contexts, ids, speakers, offsets - onsets, rows)
 
 
 def _place(

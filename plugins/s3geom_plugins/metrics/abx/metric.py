@@ -1,4 +1,4 @@
-"""The ``abx`` metric: its options, and what it reports."""
+"""The ``abx`` metric: its options, and the steps of computing it."""
 
 from __future__ import annotations
 
@@ -11,15 +11,13 @@ from pydantic import Field, PositiveInt, model_validator
 import s3geom
 from s3geom_plugins.metrics.abx.design import Design
 from s3geom_plugins.metrics.abx.items import Items, Span, items_of_file, items_of_label
-from s3geom_plugins.metrics.abx.tally import Tally, error_interval
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
+from s3geom_plugins.metrics.abx.result import result_of
+from s3geom_plugins.metrics.abx.tally import Tally
 from s3geom_plugins.metrics.common.titles import noted
 
 if TYPE_CHECKING:
     import torch
 
-_MOST_CLASSES = 1000  # a larger matrix of errors is not kept
-_HARDEST = 3  # pairs that are named
 # What the estimate of time assumes: a base model on two cores, and LibriSpeech's share of speech.
 _TYPICAL_RATE, _PAIRS_A_SECOND, _SPEECH_SHARE = 50, 8e7, 0.7
 _SLOW = 600  # seconds for one layer, which makes hours for a model
@@ -142,7 +140,8 @@ class Abx(s3geom.Metric):
         )
         if not tally.cells():
             raise s3geom.UndefinedError(self._why_no_cell(int(np.sum(lengths > 0))))
-        return self._result(tally, items, lengths, layer.dataset)
+        x_is_drawn = self.speaker == "across" and self.max_x_across is not None
+        return result_of(tally, items, lengths, x_is_drawn)
 
     def _condition(self, speaker: str) -> tuple[object, ...]:
         """The key under which the metrics of a layer share a tally."""
@@ -187,62 +186,3 @@ class Abx(s3geom.Metric):
         if self.collapse is None:
             return None
         return s3geom.leading_directions(layer, self.collapse, self.directions)
-
-    def _result(
-        self, tally: Tally, items: Items, lengths: np.ndarray, dataset: s3geom.Dataset
-    ) -> s3geom.Result:
-        replicates = tally.replicates(dataset)
-        low, high = error_interval(tally.error(), replicates)
-        a, b, errors, speakers = tally.pairs()
-        hardest = [items.classes[[*pair]].tolist() for pair in _hardest(a, b, errors, speakers)]
-        empty = int(np.sum(lengths == 0))
-        details: dict[str, Any] = {
-            "items": len(lengths) - empty,
-            "items_without_frames": empty,
-            "cells": tally.cells(),
-            "pairs": len(errors),
-            "hardest_pairs": hardest,
-        }
-        if self.speaker == "across" and self.max_x_across:
-            details["zerospeech_weighting"] = tally.unweighted_error()
-        notes = []
-        if empty:
-            notes.append(f"{empty:,} of {len(lengths):,} items have no frame, and are left out.")
-        if low is None:
-            notes.append(f"An interval needs {FEWEST_UNITS} speakers whose errors differ.")
-        names = ", ".join("/".join(pair) for pair in hardest)
-        return s3geom.Result(
-            tally.error(),
-            low,
-            high,
-            chance=0.5,
-            message=" ".join(notes),
-            details=details,
-            arrays=_matrix(items.classes, a, b, errors),
-            finding=names and f"The hardest pairs are {names}.",
-            replicates=replicates,
-        )
-
-
-def _hardest(a: np.ndarray, b: np.ndarray, errors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """(pairs, 2): the phones that are most often mistaken, with both orders of a pair averaged.
-
-    A pair that few speakers have is left out, since a handful of triples can give any error.
-    """
-    pairs, number = np.unique(np.sort([a, b], axis=0).T, axis=0, return_inverse=True)
-    means = np.bincount(number, errors) / np.bincount(number)
-    support = np.bincount(number, speakers)
-    kept = np.flatnonzero((support >= support.max() / 2) & (means > 0))
-    return pairs[kept[np.argsort(-means[kept], kind="stable")[:_HARDEST]]]
-
-
-def _matrix(
-    classes: np.ndarray, a: np.ndarray, b: np.ndarray, errors: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The error of each A (a row) and B (a column) that have a cell, and NaN elsewhere."""
-    phones, (rows, columns) = np.unique([a, b], return_inverse=True)
-    if len(phones) > _MOST_CLASSES:
-        return {}
-    matrix = np.full((len(phones), len(phones)), np.nan)
-    matrix[rows, columns] = errors
-    return {"classes": classes[phones], "pair_errors": matrix}

@@ -83,7 +83,7 @@ class Tally:
         a, b = np.divmod(self._pairs[counts > 0], self._phones)
         return a, b, errors[counts > 0], counts[counts > 0]
 
-    def replicates(self, dataset: s3geom.Dataset) -> s3geom.Replicates | None:
+    def replicates(self, speaker_ids: np.ndarray) -> s3geom.Replicates | None:
         """The error rate without each unit, if there are enough of them.
 
         A unit is left out in both of its roles: as the speaker of a and b, and as that of x.
@@ -99,19 +99,4 @@ class Tally:
         if len(units) < FEWEST_UNITS or np.isnan(errors).any():
             return None
         members = [np.unique(self._speakers[self._unit_of_item == unit]) for unit in units]
-        return s3geom.Replicates(group_names(dataset, members), np.array(errors))
-
-
-def error_interval(
-    error: float, replicates: s3geom.Replicates | None
-) -> tuple[float, float] | tuple[None, None]:
-    """The 95% interval, if there are replicates and they differ.
-
-    It is symmetric in the log odds, since small error rates are skewed.
-    """
-    from scipy.special import expit, logit
-
-    if not (replicates and 0 < error < 1 and replicates.variance() > 0):
-        return None, None
-    margin = replicates.margin() / (error * (1 - error))
-    return float(expit(logit(error) - margin)), float(expit(logit(error) + margin))
+        return s3geom.Replicates(group_names(speaker_ids, members), np.array(errors))

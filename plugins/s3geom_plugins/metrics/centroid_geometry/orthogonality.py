@@ -13,7 +13,7 @@ from s3geom_plugins.metrics.centroid_geometry.spectra import (
     centroids,
     check_centroids,
 )
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, group_names
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, group_names, speaker_ids
 from s3geom_plugins.metrics.common.titles import noted, short
 
 _GROUPS, _GROUPS_IF_LARGE = 50, 10  # the most groups of speakers that the jackknife leaves out
@@ -134,7 +134,7 @@ def _replicates(
         raise s3geom.UndefinedError(f"without some of the speakers, {error}") from None
     members = [speakers[groups[speakers] == group] for group in range(groups.max() + 1)]
     values = np.array([of.crv(wrt) for of, wrt in pairs])
-    return s3geom.Replicates(group_names(dataset, members), values)
+    return s3geom.Replicates(group_names(speaker_ids(dataset), members), values)
 
 
 class Cosines(_Pair):

@@ -10,9 +10,13 @@ FEWEST_UNITS = 8
 """With fewer speakers or utterances than this, no interval is given."""
 
 
-def group_names(dataset: s3geom.Dataset, groups: Iterable[np.ndarray]) -> list[str]:
-    """A name for each group of speakers' numbers, which no other group of them would get."""
-    ids = np.unique([utterance.speaker for utterance in dataset.utterances])
+def speaker_ids(dataset: s3geom.Dataset) -> np.ndarray:
+    """The names that the numbers in ``dataset.speakers`` stand for."""
+    return np.unique([utterance.speaker for utterance in dataset.utterances])
+
+
+def group_names(ids: np.ndarray, groups: Iterable[np.ndarray]) -> list[str]:
+    """A name for each group of indices into ``ids``, which no other group of them would get."""
     names = []
     for group in groups:
         members = ids[np.sort(group)].tolist()
