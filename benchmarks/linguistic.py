@@ -27,7 +27,7 @@ from s3geom.contract.layer import pooled_layer
 from s3geom.contract.metric import pooling_of
 from s3geom.contract.track import numeric_track, positions
 from s3geom_plugins.metrics import s3geom_metrics
-from s3geom_plugins.metrics.frame_geometry import canonical
+from s3geom_plugins.metrics.frame_geometry import canonical, three_sides
 from s3geom_plugins.metrics.probes import ridge
 
 SPLIT = {"split": "across_speaker"}
@@ -61,7 +61,7 @@ def plain_regression(layer, metric):
 
 def plain_pwcca(layer, metric):
     frames = layer.frames
-    sides = metric._sides(layer.dataset)[frames.utterances]
+    sides = three_sides.sides_of(layer.dataset, metric.label)[frames.utterances]
     if metric.label:
         rows = [np.flatnonzero(frames.speech(metric.label) & (sides == side)) for side in range(3)]
         codes = frames.codes(metric.label)

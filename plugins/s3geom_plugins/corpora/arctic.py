@@ -34,7 +34,7 @@ class CmuArctic(s3geom.Corpus):
                 speaker=u.speaker.removeprefix("cmu_us_").removesuffix("_arctic"),
                 metadata={"sentence": u.path.stem, **_CMU_SPEAKERS.get(u.speaker, {})},
             )
-            for u in _voices(self.root, context.notes)
+            for u in _in_wav_folders(self.root, context.notes)
         ]
 
 
@@ -50,10 +50,11 @@ class L2Arctic(s3geom.Corpus):
         readme = self.root / "README.md"
         rows = _L2_SPEAKER.findall(s3geom.read_text(readme)) if readme.exists() else []
         speakers = {name: {"gender": sex, "native_language": l1} for name, sex, l1 in rows}
-        return [_described(utterance, speakers) for utterance in _voices(self.root, context.notes)]
+        found = _in_wav_folders(self.root, context.notes)
+        return [_described(utterance, speakers) for utterance in found]
 
 
-def _voices(root: Path, notes: list[str]) -> list[s3geom.Utterance]:
+def _in_wav_folders(root: Path, notes: list[str]) -> list[s3geom.Utterance]:
     """The speaker is the folder that holds wav, however deep the archives were unpacked."""
     found = list_utterances(root, _is_in_wav, notes)
     return [replace(utterance, speaker=utterance.path.parents[1].name) for utterance in found]

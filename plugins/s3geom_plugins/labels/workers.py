@@ -52,7 +52,7 @@ def _in_parallel(
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=_follow, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(os.getpid(),))
     try:
         keys = {pool.submit(function, *arguments): key for key, arguments in jobs.items()}
         for future in as_completed(keys):
@@ -61,7 +61,7 @@ def _in_parallel(
         pool.shutdown(kill_workers=True)
 
 
-def _follow(parent: int) -> None:
+def _end_with_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and exit if it is killed before it can end this process."""
 
     def watch() -> None:

@@ -75,7 +75,7 @@ def _parse(path: Path, lines: Iterable[tuple[int, str]]) -> Intervals:
             first, last, label, *rest = line.split()
             start, end = float(first), float(last)
         except ValueError:
-            raise _explain(path, number, line, is_first=not intervals) from None
+            raise _unreadable_line(path, number, line, is_first=not intervals) from None
         state = None
         found = _STATE.match(label)
         if found:
@@ -124,7 +124,7 @@ def _unescaped(label: str) -> str:
     return _OCTAL.sub(decode, label)
 
 
-def _explain(path: Path, number: int, line: str, is_first: bool) -> s3geom.InputError:
+def _unreadable_line(path: Path, number: int, line: str, is_first: bool) -> s3geom.InputError:
     if any(text == "#" for _, text in s3geom.read_lines(path)) and not _is_master(path):
         return s3geom.InputError(f"{path} is in Festival's format, not HTK's. Use 'festival'.")
     if is_first and not line[0].isdigit():

@@ -28,24 +28,20 @@ class TextGrid(TierSource):
         return (".textgrid",)
 
     def read_tiers(self, path: Path) -> list[Tier]:
-        return _read_tiers(path)
-
-
-def _read_tiers(path: Path) -> list[Tier]:
-    values = _Values(path)
-    values.time(), values.time()  # the grid's start and end
-    tiers = []
-    for _ in range(values.count()):
-        kind, name = values.text(), values.text()
-        values.time(), values.time()  # the tier's
-        intervals = Intervals()
+        values = _Values(path)
+        values.time(), values.time()  # the grid's start and end
+        tiers = []
         for _ in range(values.count()):
-            start = values.time()
-            end = values.time() if kind == "IntervalTier" else start
-            intervals.add(start, end, values.text())
-        tiers.append(Tier(name, intervals, "" if kind == "IntervalTier" else POINTS))
-    values.end()
-    return tiers
+            kind, name = values.text(), values.text()
+            values.time(), values.time()  # the tier's
+            intervals = Intervals()
+            for _ in range(values.count()):
+                start = values.time()
+                end = values.time() if kind == "IntervalTier" else start
+                intervals.add(start, end, values.text())
+            tiers.append(Tier(name, intervals, "" if kind == "IntervalTier" else POINTS))
+        values.end()
+        return tiers
 
 
 class _Values:

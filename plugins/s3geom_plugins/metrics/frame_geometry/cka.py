@@ -41,18 +41,19 @@ class Cka(IncludesSilence):
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         indices = layer.indices(self.upstream) if self.layer is None else [self.layer]
-        is_own = [self.upstream is None and index == layer.index for index in indices]
-        if self.layer is None and all(is_own):
+        others = [i for i, index in enumerate(indices) if self.upstream or index != layer.index]
+        if self.layer is None and not others:
             raise s3geom.UndefinedError(f"{layer.upstream} has no other layer to compare with.")
         rows = sample_frames(layer, self.frames, self.speech_only)
-        x, values = _normalised(layer, rows), np.ones(len(indices))
-        for i in np.flatnonzero(np.logical_not(is_own)):
+        x = _normalised(layer, rows)
+        values = np.ones(len(indices))  # the layer itself keeps its 1
+        for i in others:
             other = layer.other(indices[i], self.upstream)
             kept = rows[layer.frames.has_partner(other.frames)[rows]]
             mine = x if len(kept) == len(rows) else _normalised(layer, kept)
             theirs = _normalised(other, layer.frames.paired(other.frames, kept))
             values[i] = min(_size(covariance(mine, theirs)) ** 2, 1)
-        value = values.mean() if all(is_own) else values[np.logical_not(is_own)].mean()
+        value = values[others].mean() if others else 1
         arrays = {"layers": np.array(indices), "cka": values}
         return s3geom.Result(float(value), details={"frames": len(rows)}, arrays=arrays)
 

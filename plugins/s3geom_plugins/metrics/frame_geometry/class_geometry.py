@@ -42,11 +42,9 @@ class ClassGeometry:
         from scipy.special import ndtr
 
         radii = np.where(np.eye(len(self.radii)), np.nan, self.radii[:, None])
-        signal, bias, overlap = (
-            self.distances / radii,
-            self.radii / radii - 1,
-            self.along / radii**2,
-        )
+        signal = self.distances / radii
+        bias = self.radii / radii - 1
+        overlap = self.along / radii**2
         shrinking = 1 / self.dimension()[:, None] + (self.along.T + self.products) / radii**2
         snr = (signal + bias / shots) / (2 * np.sqrt(overlap + shrinking / shots))
         return {"signal": signal, "bias": bias, "overlap": overlap, "snr": snr, "error": ndtr(-snr)}

@@ -6,11 +6,7 @@ import numpy as np
 
 import s3geom
 from s3geom_plugins.metrics.centroid_geometry.orthogonality import crv_curves
-from s3geom_plugins.metrics.common.samples import (
-    SampleSize,
-    centred,
-    sample,
-)
+from s3geom_plugins.metrics.common.samples import SampleSize, centred, sample
 from s3geom_plugins.metrics.common.variance import stored_noise
 
 

@@ -12,23 +12,26 @@ import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
 import s3geom
-from s3geom_plugins.metrics.common.chance import dealing_unit
-from s3geom_plugins.metrics.common.folds import deal_folds
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, unit_names
 from s3geom_plugins.metrics.common.scatter import Scatter, remainder, rough_centre, shifted
 from s3geom_plugins.metrics.common.silence import IncludesSilence
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.frame_geometry.canonical import Columns, Fit, Views, fit_pwcca
 from s3geom_plugins.metrics.frame_geometry.second_views import ClassSums, LayerProducts
+from s3geom_plugins.metrics.frame_geometry.three_sides import (
+    SIDES,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    check_classes_recur,
+    rows_of_sides,
+    sides_of,
+    units_of,
+)
 from s3geom_plugins.metrics.frame_geometry.variate_sums import correlations_of, unit_sums
 
 if TYPE_CHECKING:
     import torch
-
-_SIDES = ("train", "validation", "test")
-_TRAIN, _VALIDATION, _TEST, _UNUSED = 0, 1, 2, -1
-# One is for the test, and one chooses the ridge.
-_FOLDS = {"utterance": 10, "recording": 10, "speaker": 4}
 
 
 class Pwcca(IncludesSilence):
@@ -74,31 +77,17 @@ class Pwcca(IncludesSilence):
 
     def check(self, dataset: s3geom.Dataset) -> dict[str, Any]:
         super().check(dataset)
-        sides = self._sides(dataset)
+        sides = sides_of(dataset, self.label)
         if self.label is not None and dataset.whole_noun == "recording":
-            _check_classes_recur(dataset, self.label, sides)
+            check_classes_recur(dataset, self.label, sides)
         ids = [utterance.id for utterance in dataset.utterances]
         return {
-            f"{_SIDES[side]}_utterances": list(compress(ids, sides == side))
-            for side in (_VALIDATION, _TEST)
+            f"{SIDES[side]}_utterances": list(compress(ids, sides == side))
+            for side in (VALIDATION, TEST)
         }
 
-    def _sides(self, dataset: s3geom.Dataset) -> np.ndarray:
-        """The side of each utterance."""
-        unit, units = _units(dataset, self.label)
-        units = units[dataset.stored]
-        if len(set(units)) < len(_SIDES):
-            raise s3geom.InputError(
-                f"pwcca needs three {unit}s, to train on, to choose its ridge and to test on, but "
-                f"has {len(set(units))}. Use more data."
-            )
-        folds = deal_folds(units, _FOLDS[unit], dataset.seed)
-        sides = np.full(len(dataset.utterances), _UNUSED)
-        sides[dataset.stored] = np.select([folds == 0, folds == 1], [_TEST, _VALIDATION], _TRAIN)
-        return sides
-
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
-        sides = self._sides(layer.dataset)[layer.frames.utterances]
+        sides = sides_of(layer.dataset, self.label)[layer.frames.utterances]
         if self.label is not None:
             return _with_label(layer, self.label, sides)
         indices = layer.indices(self.upstream) if self.layer is None else [self.layer]
@@ -113,60 +102,37 @@ class Pwcca(IncludesSilence):
     def _with_layer(
         self, layer: s3geom.Layer, other: s3geom.Layer, sides: np.ndarray
     ) -> s3geom.Result:
-        frames, partners = layer.frames, np.zeros(len(sides), int)
+        frames = layer.frames
         used = frames.has_partner(other.frames)
         if self.speech_only:
             used &= frames.speech()
+        partners = np.zeros(len(frames), int)
         partners[used] = frames.paired(other.frames, used)
-        by_side = _rows_of_sides(sides, used)
-        shift = rough_centre(other.frames, partners[by_side[_TRAIN]])
+        by_side = rows_of_sides(sides, used)
+        shift = rough_centre(other.frames, partners[by_side[TRAIN]])
         seconds = [LayerProducts(other, partners[rows], shift, layer.width) for rows in by_side]
-        own_shift = rough_centre(frames, by_side[_TRAIN])
+        own_shift = rough_centre(frames, by_side[TRAIN])
         views = _views(layer, by_side, seconds, own_shift, self.speech_only)
-        fit = fit_pwcca(views[_TRAIN], views[_VALIDATION])
-        return _result(fit, fit.correlations(views[_TEST]).numpy(), by_side)
-
-
-def _units(dataset: s3geom.Dataset, label: str | None) -> tuple[str, np.ndarray]:
-    """What stays whole on one side, and the number of each utterance's.
-
-    Long recordings do. So do speakers, if the label is constant for each, or knowing them would
-    give it away.
-    """
-    if label is not None and dealing_unit(dataset, label) == "speaker":
-        return "speaker", dataset.speakers
-    return dataset.whole_noun, dataset.wholes
-
-
-def _check_classes_recur(dataset: s3geom.Dataset, label: str, sides: np.ndarray) -> None:
-    """Refuse a label such as speaker, if each of its classes has one long recording."""
-    track = dataset.track(label)
-    if (
-        not track.timed
-        and not np.isin(track.codes[sides == _TEST], track.codes[sides == _TRAIN]).any()
-    ):
-        raise s3geom.InputError(
-            f"pwcca tests on other recordings than it trains on, and those have no class of "
-            f"'{label}' in common. It needs several recordings of each class."
-        )
+        fit = fit_pwcca(views[TRAIN], views[VALIDATION])
+        return _result(fit, fit.correlations(views[TEST]).numpy(), by_side)
 
 
 def _with_label(layer: s3geom.Layer, label: str, sides: np.ndarray) -> s3geom.Result:
-    by_side = _rows_of_sides(sides, layer.frames.speech(label))
+    by_side = rows_of_sides(sides, layer.frames.speech(label))
     every = layer.frames.codes(label)
     codes = [every[rows] for rows in by_side]
-    for side in (_TRAIN, _TEST):
+    for side in (TRAIN, TEST):
         if not np.ptp(codes[side]):
             raise s3geom.UndefinedError(
-                f"the {_SIDES[side]} side has one class of '{label}'. Use more data."
+                f"the {SIDES[side]} side has one class of '{label}'. Use more data."
             )
     classes = len(layer.dataset.track(label).classes)
-    seconds = [ClassSums(codes[side], classes, layer.width) for side in (_TRAIN, _VALIDATION)]
-    shift = rough_centre(layer.frames, by_side[_TRAIN])
-    fit = fit_pwcca(*_views(layer, by_side[:_TEST], seconds, shift, speech_only=True))
+    seconds = [ClassSums(codes[side], classes, layer.width) for side in (TRAIN, VALIDATION)]
+    shift = rough_centre(layer.frames, by_side[TRAIN])
+    fit = fit_pwcca(*_views(layer, by_side[:TEST], seconds, shift, speech_only=True))
     result = _tested_by_units(layer, label, fit, by_side, shift)
-    seen = np.unique(codes[_TRAIN])
-    unseen = int(np.isin(codes[_TEST], seen, invert=True).sum())
+    seen = np.unique(codes[TRAIN])
+    unseen = int(np.isin(codes[TEST], seen, invert=True).sum())
     details = {**result.details, "classes": len(seen), "unseen_test_points": unseen}
     return replace(result, chance=0.0, details=details)
 
@@ -175,8 +141,8 @@ def _tested_by_units(
     layer: s3geom.Layer, label: str, fit: Fit, by_side: list[np.ndarray], shift: np.ndarray
 ) -> s3geom.Result:
     """The fit's result on the test side, with a jackknife over that side's units."""
-    frames, test = layer.frames, by_side[_TEST]
-    unit, of_utterances = _units(layer.dataset, label)
+    frames, test = layer.frames, by_side[TEST]
+    unit, of_utterances = units_of(layer.dataset, label)
     tested, units = np.unique(of_utterances[frames.utterances[test]], return_inverse=True)
     sums = unit_sums(fit, shifted(frames, test, shift), frames.codes(label)[test], units)
     total = sums.sum(1, keepdims=True)
@@ -190,14 +156,6 @@ def _tested_by_units(
     assert result.value is not None
     low, high = np.clip(result.value + np.array([-1, 1]) * replicates.margin(), -1, 1)
     return replace(result, low=float(low), high=float(high), replicates=replicates)
-
-
-def _rows_of_sides(sides: np.ndarray, used: np.ndarray) -> list[np.ndarray]:
-    found = [np.flatnonzero(used & (sides == side)) for side in (_TRAIN, _VALIDATION, _TEST)]
-    for name, rows in zip(_SIDES, found, strict=True):
-        if len(rows) < 3:
-            raise s3geom.UndefinedError(f"the {name} side has {len(rows)} points. Use more data.")
-    return found
 
 
 def _views(
@@ -216,18 +174,18 @@ def _views(
             yield block
 
     scatter_of = partial(Scatter.of, width=layer.width, device=layer.device)
-    held_out = [scatter_of(blocks(side)) for side in range(_VALIDATION, len(by_side))]
+    held_out = [scatter_of(blocks(side)) for side in range(VALIDATION, len(by_side))]
     unused = frames.speech() if speech_only else np.ones(len(frames), bool)
     unused[np.concatenate(by_side)] = False
     train = None
-    if 2 * unused.sum() < len(by_side[_TRAIN]):  # or subtracting would save no time
+    if 2 * unused.sum() < len(by_side[TRAIN]):  # or subtracting would save no time
         rest = sum(held_out, scatter_of(shifted(frames, unused, shift)))
         train = remainder(layer, rest, shift, speech_only)
     if train is None:
-        train = scatter_of(blocks(_TRAIN))
+        train = scatter_of(blocks(TRAIN))
     else:
-        for block in shifted(frames, by_side[_TRAIN], shift):
-            seconds[_TRAIN].add(block)
+        for block in shifted(frames, by_side[TRAIN], shift):
+            seconds[TRAIN].add(block)
     return [
         second.views(Columns.of(scatter, shift))
         for second, scatter in zip(seconds, (train, *held_out), strict=True)
@@ -236,7 +194,7 @@ def _views(
 
 def _result(fit: Fit, correlations: np.ndarray, by_side: list[np.ndarray]) -> s3geom.Result:
     weights = fit.weights.numpy()
-    sizes = {f"{name}_points": len(rows) for name, rows in zip(_SIDES, by_side, strict=True)}
+    sizes = {f"{name}_points": len(rows) for name, rows in zip(SIDES, by_side, strict=True)}
     return s3geom.Result(
         float(np.clip(weights @ correlations, -1, 1)),
         details={"unweighted": float(correlations.mean()), "ridge": fit.ridge, **sizes},

@@ -8,12 +8,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 import s3geom
-from s3geom_plugins.metrics.common.samples import (
-    SampleSize,
-    centred,
-    covariance,
-    sample,
-)
+from s3geom_plugins.metrics.common.samples import SampleSize, centred, covariance, sample
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.common.variance import stored_noise
 from s3geom_plugins.metrics.frame_geometry.class_geometry import ClassGeometry
@@ -61,7 +56,7 @@ class _Classes(s3geom.Metric):
     classes: SampleSize = 64
     """The most classes measured. The commonest are taken."""
 
-    def _manifolds(self, layer: s3geom.Layer) -> tuple[ClassGeometry, dict[str, np.ndarray]]:
+    def _geometry(self, layer: s3geom.Layer) -> tuple[ClassGeometry, dict[str, np.ndarray]]:
         """The classes' geometry, and arrays of their names and their numbers of frames."""
         key = ClassGeometry, self.label, self.frames, self.classes
         return layer.shared(key, lambda: self._measure(layer))
@@ -108,8 +103,8 @@ class FewShot(_Classes):
         return _FEW_SHOT_SCALES[self.measure]
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
-        manifolds, arrays = self._manifolds(layer)
-        found = manifolds.few_shot(self.shots) | {"dimension": manifolds.dimension()}
+        geometry, arrays = self._geometry(layer)
+        found = geometry.few_shot(self.shots) | {"dimension": geometry.dimension()}
         means = {name: float(np.nanmean(values)) for name, values in found.items()}
         return s3geom.Result(means[self.measure], details=means, arrays=arrays | found)
 
@@ -128,6 +123,6 @@ class ClassIsoScore(_Classes):
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         if layer.width < 2:
             raise s3geom.UndefinedError("the layer has only one dimension.")
-        manifolds, arrays = self._manifolds(layer)
-        scores = np.clip((manifolds.dimension() - 1) / (layer.width - 1), 0, 1)
+        geometry, arrays = self._geometry(layer)
+        scores = np.clip((geometry.dimension() - 1) / (layer.width - 1), 0, 1)
         return s3geom.Result(float(scores.mean()), arrays=arrays | {"per_class": scores})
