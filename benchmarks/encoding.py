@@ -1,6 +1,7 @@
 """Encoding with real weights: transformers at batch size 1 beside s3geom's fast path.
 
 python benchmarks/encoding.py FOLDER_OF_FLAC [--model NAME ...] [--utterances N] [--device D]
+                              [--precision P]
 """
 
 import argparse
@@ -17,6 +18,8 @@ import soxr
 import torch
 
 import s3geom
+from s3geom.engine.devices import require_precision
+from s3geom.engine.forward import in_precision
 from s3geom.numerics.torch_state import full_precision
 from s3geom_plugins.upstreams.huggingface.upstreams import HuggingFace
 
@@ -29,18 +32,21 @@ def compare(
     device: str = "cpu",
     name: str = WAV2VEC2,
     clock: Callable[[], float] = time.perf_counter,
+    precision: Any = "float32",
 ) -> dict[str, Any]:
     """Time both on these 16 kHz waveforms, in turns, so that a busy machine slows them alike.
 
     The baseline runs with torch's default settings. Its frames are computed again without TF32,
     untimed, for the difference: the largest in any layer, over that layer's largest value. A
-    quantised layer has instead the share of its frames that differ.
+    quantised layer has instead the share of its frames that differ. With a ``precision`` of 16
+    bits, the fast path is timed in float32 too.
     """
+    require_precision(name, precision, device)
     target = torch.device(device)
     upstream = HuggingFace(model=name)
     folder = upstream.fetch(s3geom.Context()).files[0].parent
-    encoder = upstream.load(target)
-    assert encoder.batch
+    exact = upstream.load(target)
+    encoder = in_precision(exact, precision, device)
 
     import transformers
 
@@ -53,20 +59,23 @@ def compare(
         return [_usual_layers(model, each.to(target)) for each in inputs]
 
     @full_precision()
-    def fast(batch: Sequence[torch.Tensor]) -> Sequence[Sequence[torch.Tensor]]:
-        return encoder.batch([x.to(target) for x in batch])
+    def through(chosen: Any, batch: Sequence[torch.Tensor]) -> Sequence[Sequence[torch.Tensor]]:
+        return chosen.batch([x.to(target) for x in batch])
+
+    fast, in_float32 = partial(through, encoder), partial(through, exact)
 
     tensors = [torch.tensor(soxr.resample(np.float32(x), RATE, rate)) for x in waveforms]
     timed = partial(_timed, device=target, clock=clock)
-    baseline = ours = 0.0
+    baseline = ours = ours_in_float32 = 0.0
     differences, other_codes = [], []
     with torch.inference_mode():
-        for warm_up in (usual, fast):
+        for warm_up in (usual, fast, in_float32):
             warm_up([tensors[0][:rate]])
         for batch in _batches(tensors, rate * (40 if target.type == "cpu" else 400)):
             expected, usual_seconds = timed(usual, batch)
             found, fast_seconds = timed(fast, batch)
             baseline, ours = baseline + usual_seconds, ours + fast_seconds
+            ours_in_float32 += fast_seconds if encoder is exact else timed(in_float32, batch)[1]
             if target.type != "cpu":
                 expected = full_precision()(usual)(batch)
             for layers in zip(found, expected, strict=True):
@@ -81,6 +90,8 @@ def compare(
         "baseline_seconds": baseline,
         "seconds": ours,
         "ratio": baseline / ours,
+        "precision": precision,
+        "ratio_to_float32": ours_in_float32 / ours,
         "largest_relative_difference": float(np.max(differences)),
     } | ({"share_with_other_codes": float(np.mean(other_codes))} if other_codes else {})
 
@@ -121,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", nargs="+", default=[WAV2VEC2], help="names on Hugging Face")
     parser.add_argument("--utterances", type=int, default=40)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", default="float32", help="or bfloat16 or float16")
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     options = parser.parse_args()
     files = sorted(options.folder.rglob("*.flac"))
@@ -131,4 +143,5 @@ if __name__ == "__main__":
     audio = [soundfile.read(file, dtype="float32")[0] for file in chosen]
     timer = time.process_time if options.cpu_time else time.perf_counter
     for model_name in options.model:
-        print(json.dumps(compare(audio, options.device, model_name, timer), indent=2), flush=True)
+        figures = compare(audio, options.device, model_name, timer, options.precision)
+        print(json.dumps(figures, indent=2), flush=True)

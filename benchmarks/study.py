@@ -1,6 +1,7 @@
 """The paper's study of wav2vec2: s3geom beside the usual script, on the same data.
 
 python benchmarks/study.py LIBRISPEECH PHONES.ctm.gz [--per-speaker N] [--layers 0 6 11]
+                           [--precision bfloat16]
 
 Both start cold, with the model downloaded and the alignment given. Linux or macOS.
 """
@@ -37,9 +38,10 @@ def run_usual(changes: dict, work: Path) -> dict:
     return usual
 
 
-def compare(usual: dict, work: Path) -> None:
+def compare(usual: dict, work: Path, precision: str) -> None:
     command = ["-m", "s3geom", "run", "paper", "--only", "wav2vec2", "--device", "cpu"]
     command += ["--cache", work / "cache", *as_options(usual["changes"] | {"storage.cache_gb": 45})]
+    command += as_options({"upstreams.wav2vec2.precision": precision})
     ours = measure(*command, "--out", work / "out")
     results = s3geom.Results.load(work / "out")
     command += ["--out", work / "again"]
@@ -75,6 +77,7 @@ def main() -> None:
     parser.add_argument("ctm", type=Path)
     parser.add_argument("--per-speaker", type=int)
     parser.add_argument("--layers", type=int, nargs="+", default=list(range(13)))
+    parser.add_argument("--precision", default="float32", help="or bfloat16, for s3geom alone")
     parser.add_argument("--scratch", help="a folder with 60 GB free, for all of dev-clean")
     parser.add_argument("--keep", action="store_true", help="keep the baseline in --scratch")
     options = parser.parse_args()
@@ -88,7 +91,7 @@ def main() -> None:
         parser.error("--keep needs --scratch")
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
         usual = run_usual(changes, Path(options.scratch if options.keep else folder))
-        compare(usual, Path(folder))
+        compare(usual, Path(folder), options.precision)
 
 
 if __name__ == "__main__":

@@ -14,10 +14,15 @@ from pydantic import BaseModel
 
 def host_option(plugin: BaseModel, base: type[BaseModel], name: str) -> Any:
     """The value of one of ``base``'s options, or its default if the plugin gave it another type."""
-    field, original = type(plugin).model_fields.get(name), base.model_fields[name]
-    if field and field.rebuild_annotation() == original.rebuild_annotation():
+    if is_host_option(plugin, base, name):
         return getattr(plugin, name)
-    return original.default
+    return base.model_fields[name].default
+
+
+def is_host_option(plugin: BaseModel, base: type[BaseModel], name: str) -> bool:
+    """Whether one of ``base``'s options still has its type, and so its meaning, in the plugin."""
+    field, original = type(plugin).model_fields.get(name), base.model_fields[name]
+    return field is not None and field.rebuild_annotation() == original.rebuild_annotation()
 
 
 def host_method(plugin: BaseModel, method: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -14,6 +14,7 @@ from pydantic import Field, field_validator
 from s3geom.base.errors import InputError
 from s3geom.contract.layer_choice import spelt_out
 from s3geom.contract.options import Options
+from s3geom.contract.own_members import host_option
 from s3geom.numerics.framing import Framing
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 Kind = Literal["trained", "untrained", "baseline"]
 """What an upstream is, which decides its line style and the pools of correlations it is in."""
+
+# The note makes this type differ from that of any plugin's own option called `precision`.
+Precision = Annotated[Literal["float32", "bfloat16", "float16"], "applied by the host"]
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,8 @@ class Upstream(Options):
 
     layers: list[int] | None = Field(None, min_length=1)
     """The layers to measure, such as [0, 6], "0-4" or -1 for the last. All by default."""
+    precision: Precision = "float32"
+    """Or bfloat16 or, on a GPU, float16: faster, and values that may drift are `approximate`."""
 
     @field_validator("layers", mode="before")
     @classmethod
@@ -172,3 +178,8 @@ class Upstream(Options):
     def resolved_kind(self) -> Kind:
         """Whether it is trained, untrained or a baseline. Override this if an option decides."""
         return self.kind
+
+
+def precision_of(upstream: Upstream) -> Precision:
+    """What the host computes its products in. A plugin's own ``precision`` is left to it."""
+    return host_option(upstream, Upstream, "precision")

@@ -9,6 +9,10 @@ from s3geom.base.errors import InputError
 from s3geom.base.progress import Progress
 
 own_gpu = "cuda"  # a worker changes this to the GPU that is its share
+_HARDWARE = {
+    "bfloat16": "a GPU from NVIDIA's A100 on, or a CPU with AVX512-BF16 or Arm's BF16",
+    "float16": "a GPU from NVIDIA's V100 on",
+}
 
 
 def check_device_name(choice: str) -> None:
@@ -79,6 +83,32 @@ def _has_kernels(gpu: str) -> bool:
 @cache
 def _say_once(message: str) -> None:
     Progress().say(message, "yellow")
+
+
+def require_precision(upstream: str, precision: str, choice: str) -> None:
+    """Raise ``InputError`` if the device lacks the precision. torch would imitate it, slowly."""
+    if precision == "float32":
+        return
+    device = resolve_device(choice)
+    if not has_precision(device, precision):
+        which = "this CPU" if device == "cpu" else f"the GPU {device}"
+        raise InputError(
+            f"upstreams.{upstream}.precision: {which} has no {precision} arithmetic, which needs "
+            f"{_HARDWARE[precision]}. Remove `precision` to compute in float32."
+        )
+
+
+def has_precision(device: str, precision: str) -> bool:
+    """Whether the device has instructions for products in bfloat16, or in float16."""
+    import torch
+
+    if device != "cpu":
+        return torch.cuda.get_device_capability(device)[0] >= (8 if precision == "bfloat16" else 7)
+    if precision != "bfloat16" or not torch.backends.mkldnn.is_available():
+        return False
+    # On x86, oneDNN also accepts processors on which it can only imitate bfloat16.
+    is_native = platform.machine() == "aarch64" or torch.cpu._is_avx512_bf16_supported()
+    return is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def release_memory() -> None:

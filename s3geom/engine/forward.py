@@ -1,6 +1,7 @@
 """Running an encoder on utterances, and refusing frames that cannot be right."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 
 from s3geom.base.errors import S3geomError
 from s3geom.contract.corpus import Utterance
-from s3geom.contract.upstream import Encoder, Upstream
+from s3geom.contract.upstream import Encoder, Precision, Upstream
+from s3geom.numerics.sixteen_bits import SixteenBits
 from s3geom.numerics.torch_state import full_precision
 
 
@@ -25,6 +27,15 @@ def load_encoder(upstream: Upstream, device: str) -> Encoder:
     if isinstance(encoder.encode, torch.nn.Module):
         encoder.encode.eval()
     return encoder
+
+
+def in_precision(encoder: Encoder, precision: Precision, device: str) -> Encoder:
+    """The same model, with its products in this precision. Frames that are looked up have none."""
+    if precision == "float32":
+        return encoder
+    reduced = SixteenBits(precision, device)
+    encode = encoder.encode and reduced(encoder.encode)
+    return replace(encoder, encode=encode, batch=encoder.batch and reduced(encoder.batch))
 
 
 def forward(

@@ -15,10 +15,11 @@ from s3geom.base.digests import digest
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.upstream import Encoder
 from s3geom.data.audio import read_audio
-from s3geom.engine.devices import resolve_device
+from s3geom.engine.devices import require_precision, resolve_device
 from s3geom.engine.forward import (
     EncodingError,
     forward,
+    in_precision,
     load_encoder,
     relative_difference,
     require_widths,
@@ -39,6 +40,9 @@ class Model:
 
     job: Job
     encoder: Encoder
+    """In float32, in which the model is checked and known on every device."""
+    reduced: Encoder
+    """In the precision that the recipe asks for."""
     device: str
     batch_seconds: float
 
@@ -46,7 +50,7 @@ class Model:
         self, utterances: Sequence[Utterance], waveforms: Sequence[np.ndarray], widths: list[int]
     ) -> list[list[torch.Tensor]]:
         """Each utterance's layers, which must have these widths."""
-        outputs = forward(self.encoder, utterances, waveforms, self.device)
+        outputs = forward(self.reduced, utterances, waveforms, self.device)
         looked_up = (self.job.identity or {}).get("looked_up")
         for utterance, layers in zip(utterances, outputs, strict=True):
             require_widths(utterance, layers, widths)
@@ -93,7 +97,9 @@ class Model:
         then = self.job.identity
         if then and not self.encoder.lookup:
             now = self.identity()
-            must_be_equal = then["repeatable"] and now["place"] == then["place"]
+            # A pass in 16 bits may leave a rounded table of positions in the model.
+            is_repeatable = then["repeatable"] and self.job.precision == "float32"
+            must_be_equal = is_repeatable and now["place"] == then["place"]
             if must_be_equal and now["output"] != then["output"]:
                 raise _another_model()
             if _differ(now["sample"], then["sample"], _ROUNDING):
@@ -136,11 +142,13 @@ def load(job: Job, device: str) -> Model:
     if key not in _loaded:
         unload()
         device = resolve_device(device)
+        require_precision(job.name, job.precision, device)
         gc.freeze()  # so that `unload` searches only what is made from now on
         with seeded(0, device):
             encoder = load_encoder(job.upstream, device)
         seconds = _CPU_BATCH_SECONDS if device == "cpu" else _GPU_BATCH_SECONDS
-        _loaded[key] = Model(job, encoder, device, seconds)
+        reduced = in_precision(encoder, job.precision, device)
+        _loaded[key] = Model(job, encoder, reduced, device, seconds)
     model = _loaded[key]
     model.job = job  # a worker's earlier copy may lack the identity
     return model

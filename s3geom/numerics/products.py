@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 
+from s3geom.numerics.sixteen_bits import SixteenBits
 from s3geom.numerics.torch_state import full_precision
 
 # torch sends float32 products to MKL, which runs at under half speed on AMD chips with AVX-512.
@@ -25,12 +26,16 @@ def linear(
     """``x @ weight.T + bias``, then GELU if asked, by the fastest route. For inference only.
 
     ``x`` is (rows, inputs), ``weight`` is (outputs, inputs) and ``bias`` is (outputs,). The result
-    is (rows, outputs), with the type and device of ``x``. Shapes that do not fit raise torch's
+    is (rows, outputs), with the type and device of ``x``. While an upstream encodes with a
+    ``precision`` of 16 bits, the result has that type. Shapes that do not fit raise torch's
     ``RuntimeError``.
 
     >>> linear(torch.ones(1, 3), torch.ones(2, 3), torch.tensor([0.0, 1.0]))
     tensor([[3., 4.]])
     """
+    reduced = SixteenBits.in_force(x)
+    if reduced:
+        return reduced.linear(x, weight, bias, gelu)
     is_large = x.numel() * len(weight) >= _SMALL
     if is_large and x.is_cpu and x.dtype == torch.float32 and _onednn_works():
         return _onednn_linear(x, weight, bias, gelu)

@@ -8,7 +8,7 @@ from s3geom.base.digests import digest
 from s3geom.base.errors import UnavailableError, errors_about, explain, if_room
 from s3geom.contract.context import Context
 from s3geom.contract.layer_choice import chosen_layers, counts_from_end
-from s3geom.contract.upstream import Upstream, Weights
+from s3geom.contract.upstream import Precision, Upstream, Weights, precision_of
 from s3geom.storage.cache import Cache
 from s3geom.storage.key_inputs import KeyInputs
 
@@ -38,8 +38,13 @@ class Job:
     """As the recipe chooses them. A negative one counts from the end."""
     layer_count: int | None = None
     """How many layers the whole model has, if its ``shape`` says."""
+    precision: Precision = "float32"
+    """The host applies it. ``upstream`` is not told, so that one model serves both precisions."""
 
     def __post_init__(self) -> None:
+        if precision_of(self.upstream) != "float32":
+            self.precision = precision_of(self.upstream)
+            self.upstream = self.upstream.model_copy(update={"precision": "float32"})
         self.layers = self.upstream.layers
         if counts_from_end(self.layers):
             self.upstream = self.upstream.model_copy(update={"layers": None})
@@ -75,12 +80,16 @@ class Job:
     @property
     def definition(self) -> str:
         """A digest of the options and the weights, by which runs are merged."""
-        return digest(self.declared[0], self.output) if self.output else self.declared[0]
+        return self._completed(self.declared[0])
 
     @property
     def key(self) -> str:
         """The cache key: a digest of the definition and the code."""
-        return digest(self.declared[1], self.output) if self.output else self.declared[1]
+        return self._completed(self.declared[1])
+
+    def _completed(self, declared: str) -> str:
+        key = digest(declared, self.output) if self.output else declared
+        return key if self.precision == "float32" else digest(key, self.precision)
 
     @property
     def _last_output(self) -> tuple[str, str]:

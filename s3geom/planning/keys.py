@@ -10,6 +10,8 @@ from s3geom.contract.context import Context
 from s3geom.contract.metric import Metric
 from s3geom.contract.option_trees import Leaf, named_paths, replace_leaves
 from s3geom.contract.options import Options
+from s3geom.contract.own_members import is_host_option
+from s3geom.contract.upstream import Upstream
 from s3geom.planning.job import Job
 from s3geom.storage.code_digests import Code, class_code, module_code, own_classes
 from s3geom.storage.file_digests import content_digest
@@ -72,8 +74,10 @@ class Keys:
         self._codes: dict[tuple[type, frozenset[str]], Code] = {}
 
     def upstream(self, job: Job) -> PluginState:
-        """The choice of layers is left out: each layer has its own entries."""
+        """Each layer has its own entries, and ``Job`` adds the precision, so both are left out."""
         options = {name: value for name, value in job.upstream if name != "layers"}
+        if is_host_option(job.upstream, Upstream, "precision"):
+            del options["precision"]
         weights = [Path(file) for file in job.weights.files] or dict(job.weights.source)
         classes = own_classes(type(job.upstream))
         live = [cls for cls in classes if _has_no_file_of_its_own(cls)]

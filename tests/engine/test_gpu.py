@@ -15,7 +15,8 @@ from transformers_checkpoints import FAST, MODERN, OWN, save
 from waveforms import noise
 
 import s3geom
-from s3geom.engine.forward import forward, load_encoder, relative_difference
+from s3geom.engine.devices import has_precision
+from s3geom.engine.forward import forward, in_precision, load_encoder, relative_difference
 from s3geom_plugins.upstreams import s3geom_upstreams
 from s3geom_plugins.upstreams.s3prl.upstream import TESTED, S3prl
 
@@ -47,16 +48,34 @@ def test_the_gpu_refuses_tensors_on_the_wrong_device(mistake):
 
 
 def assert_encodes_alike(upstream):
-    """A batch on the GPU, and each waveform alone on the CPU."""
+    """A batch on the GPU, and each waveform alone on the CPU. Then the same in 16 bits."""
     upstream.fetch(s3geom.Context())
     waveforms = [x.numpy() for x in noise(9001, 1600, 24000)]
     names = [s3geom.Utterance("noise", None, "")] * len(waveforms)
     encoder = load_encoder(upstream, "cpu")
     alone = [forward(encoder, names[:1], [x], "cpu")[0] for x in waveforms]
     with gpu():
-        batch = forward(load_encoder(upstream, "cuda"), names, waveforms, "cuda")
+        on_gpu = load_encoder(upstream, "cuda")
+        batch = forward(on_gpu, names, waveforms, "cuda")
         for layers, expected in zip(batch, alone, strict=True):
             assert relative_difference([x.cpu() for x in layers], expected) < 1e-3
+        if gpu is nullcontext:
+            for precision in ("bfloat16", "float16"):
+                if has_precision("cuda", precision):
+                    assert_only_rounds(on_gpu, precision, "cuda", names, waveforms, upstream)
+    # Without oneDNN, torch imitates bfloat16 on any CPU.
+    with torch.backends.mkldnn.flags(has_precision("cpu", "bfloat16"), allow_tf32=None):
+        assert_only_rounds(encoder, "bfloat16", "cpu", names[:2], waveforms[:2], upstream)
+
+
+def assert_only_rounds(encoder, precision, device, names, waveforms, upstream):
+    """16 bits move the frames, but by little."""
+    exact = forward(encoder, names, waveforms, device)
+    rounded = forward(in_precision(encoder, precision, device), names, waveforms, device)
+    # The last layer is left out, since a quantiser may choose other codes.
+    moved = relative_difference(rounded[0][:-1] or rounded[0], exact[0][:-1] or exact[0])
+    assert moved < 0.05
+    assert (moved > 1e-5) == (upstream.resolved_kind() != "baseline")
 
 
 @pytest.mark.parametrize(("family", "settings"), FAST + OWN + [(name, {}) for name in MODERN])

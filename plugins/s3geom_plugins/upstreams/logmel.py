@@ -36,6 +36,7 @@ class LogMel(s3geom.Upstream):
         fbank = baseline.ExtractAudioFeature("fbank", fbank={"num_mel_bins": self.bins})
         standardize = baseline.CMVN(self.normalize)
 
+        @s3geom.full_precision()  # since 16 bits would make it no faster
         def encode(waveform: torch.Tensor) -> list[torch.Tensor]:
             frames = fbank(waveform.contiguous())
             if len(frames) == 1 and self.normalize:  # it has no variance to divide by

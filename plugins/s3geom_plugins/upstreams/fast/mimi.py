@@ -41,7 +41,7 @@ class FastMimi:
         memory: Memory = {}
         stretches = waveform.split(self.hop * (_CPU_SPAN if waveform.is_cpu else _GPU_SPAN))
         x = torch.cat([self._through(self.early, each[:, None], memory) for each in stretches])
-        x = self._through(self.late, x, memory)
+        x = self._through(self.late, x, memory).float()
         return read_blocks(self.transformer.layers, self.last, self.transformer, x[None])
 
     def _through(self, layers: Any, x: Tensor, memory: Memory) -> Tensor:

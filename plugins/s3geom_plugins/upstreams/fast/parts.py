@@ -16,9 +16,21 @@ def dense(layer: nn.Linear, x: Tensor, gelu: bool = False) -> Tensor:
     return s3geom.linear(x, layer.weight, layer.bias, gelu=gelu)
 
 
+def plus_stream(branch: Tensor, stream: Tensor) -> Tensor:
+    """The sum, written over ``branch``. It is in float32, even if the products are in 16 bits."""
+    return branch.float().add_(stream)
+
+
 def by_head(x: Tensor, heads: int) -> Tensor:
     """(frames, width) as (1, heads, frames, width / heads), which attention takes."""
     return x.view(1, len(x), heads, -1).transpose(1, 2)
+
+
+def projections(layers: Sequence[nn.Linear], x: Tensor, heads: int) -> list[Tensor]:
+    """What each linear layer gives, by head. For products in 16 bits, ``x`` is rounded once."""
+    if torch.is_autocast_enabled(x.device.type):
+        x = x.to(torch.get_autocast_dtype(x.device.type))
+    return [by_head(dense(layer, x), heads) for layer in layers]
 
 
 def joined(mixed: Sequence[Tensor]) -> Tensor:

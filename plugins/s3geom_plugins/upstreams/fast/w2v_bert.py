@@ -28,7 +28,7 @@ class FastW2vBert:
         features = [self.features(waveform)[0] for waveform in waveforms]
         counts = [len(frames) for frames in features]
         normed = self.projection.layer_norm(torch.cat(features))
-        layers = [dense(self.projection.projection, normed)]
+        layers = [dense(self.projection.projection, normed).float()]
         for block in self.blocks:
             layers.append(_block(block, layers[-1], counts))
         return parts.per_utterance(layers, counts)
@@ -47,8 +47,7 @@ def _feed_forward(own: Any, x: Tensor) -> Tensor:
 
 
 def _attention(own: Any, x: Tensor, counts: list[int]) -> Tensor:
-    layers = own.linear_q, own.linear_k, own.linear_v
-    inputs = [parts.by_head(dense(layer, x), own.num_heads) for layer in layers]
+    inputs = parts.projections([own.linear_q, own.linear_k, own.linear_v], x, own.num_heads)
     return dense(own.linear_out, parts.within_utterances(partial(_attend, own), inputs, counts))
 
 

@@ -16,7 +16,7 @@ from torch.nn.functional import conv2d, gelu, layer_norm, pad, scaled_dot_produc
 
 from s3geom_plugins.upstreams.common.convolutions import Convolution, convolve, lengths
 from s3geom_plugins.upstreams.fast import parts
-from s3geom_plugins.upstreams.fast.parts import dense
+from s3geom_plugins.upstreams.fast.parts import dense, plus_stream
 
 
 class FastWav2Vec2:
@@ -41,7 +41,7 @@ class FastWav2Vec2:
         features = [convolve(self._stack_for(waveform), waveform) for waveform in waveforms]
         counts = [len(frames) for frames in features]
         norm = getattr(self.projection, "layer_norm", nn.Identity())
-        x = dense(self.projection.projection, norm(torch.cat(features)))
+        x = dense(self.projection.projection, norm(torch.cat(features).float())).float()
         x += self._positions(x, counts)
         layers = [x if self.pre_norm else self.encoder.layer_norm(x)]
         offsets = self._offset_biases(max(counts), x.device)
@@ -76,7 +76,7 @@ class FastWav2Vec2:
         for stage in self.positional:
             spaced[0, rows] = x
             output = stage(spaced.mT).mT if self.stacked else stage(spaced)
-            x = output[0, rows]
+            x = output[0, rows].float()
         return x
 
     def _offset_biases(self, frames: int, device: torch.device) -> Tensor | None:
@@ -90,14 +90,14 @@ class FastWav2Vec2:
 
     def _block(self, block: Any, x: Tensor, counts: list[int], offsets: Tensor | None) -> Tensor:
         if self.pre_norm:
-            x = self._attention(block.attention, block.layer_norm(x), counts, offsets).add_(x)
-            return _feed_forward(block.feed_forward, block.final_layer_norm(x)).add_(x)
-        x = block.layer_norm(self._attention(block.attention, x, counts, offsets).add_(x))
-        return block.final_layer_norm(_feed_forward(block.feed_forward, x).add_(x))
+            mixed = self._attention(block.attention, block.layer_norm(x), counts, offsets)
+            x = plus_stream(mixed, x)
+            return plus_stream(_feed_forward(block.feed_forward, block.final_layer_norm(x)), x)
+        x = block.layer_norm(plus_stream(self._attention(block.attention, x, counts, offsets), x))
+        return block.final_layer_norm(plus_stream(_feed_forward(block.feed_forward, x), x))
 
     def _attention(self, own: Any, x: Tensor, counts: list[int], offsets: Tensor | None) -> Tensor:
-        layers = own.q_proj, own.k_proj, own.v_proj
-        inputs = [parts.by_head(dense(layer, x), self.heads) for layer in layers]
+        inputs = parts.projections([own.q_proj, own.k_proj, own.v_proj], x, self.heads)
         if offsets is not None:
             gates = own.gru_rel_pos_linear(parts.by_head(x, self.heads))
             gates = gates.unflatten(-1, (2, 4)).sum(-1).sigmoid()

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from s3geom_plugins.upstreams.common.convolutions import Convolution
-from s3geom_plugins.upstreams.fast.parts import by_head, dense, joined
+from s3geom_plugins.upstreams.fast.parts import by_head, dense, joined, plus_stream
 
 _MARGIN = 4  # frames after the audio. The one before their last hears only padding.
 
@@ -64,6 +64,6 @@ def _block(block: Any, x: Tensor, wanted: int) -> Tensor:
     key = by_head(dense(own.k_proj, normed), own.num_heads)
     value = by_head(dense(own.v_proj, normed), own.num_heads)
     mixed = scaled_dot_product_attention(query, key, value)
-    x = dense(own.out_proj, joined([mixed])).add_(x[:wanted])
+    x = plus_stream(dense(own.out_proj, joined([mixed])), x[:wanted])
     hidden = dense(block.fc1, block.final_layer_norm(x), gelu=True)
-    return dense(block.fc2, hidden).add_(x)
+    return plus_stream(dense(block.fc2, hidden), x)

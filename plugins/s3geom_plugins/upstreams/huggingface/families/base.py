@@ -85,7 +85,9 @@ class Family(ABC):
     def features(self, waveform: Tensor, **options: Any) -> Tensor:
         """The model's input for one waveform, as a batch of one on the waveform's device."""
         extractor, samples = self._extractor, waveform.cpu().numpy()
-        inputs = extractor(samples, sampling_rate=self.sample_rate, return_tensors="pt", **options)
+        options |= {"sampling_rate": self.sample_rate, "return_tensors": "pt"}
+        with s3geom.full_precision():
+            inputs = extractor(samples, **options)
         return inputs[extractor.model_input_names[0]].to(waveform.device)
 
     def run(self, model: Any, waveform: Tensor) -> None:

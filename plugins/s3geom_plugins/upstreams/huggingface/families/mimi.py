@@ -89,8 +89,9 @@ class Mimi(Family):
 
 def _quantised(model: Any, frames: Tensor) -> Tensor:
     """What the decoder is given: the sum of the chosen entries of every codebook."""
-    codes = model.quantizer.encode(_part(model, "downsample")(frames.T[None]))
-    return model.quantizer.decode(codes.transpose(0, 1))[0].T
+    with s3geom.full_precision():  # since 16 bits cannot tell which entry is the nearest
+        codes = model.quantizer.encode(_part(model, "downsample")(frames.float().T[None]))
+        return model.quantizer.decode(codes.transpose(0, 1))[0].T
 
 
 def _part(model: Any, name: str) -> Any:

@@ -1,0 +1,113 @@
+"""Running a float32 model with its products in bfloat16 or float16."""
+
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.weak import WeakIdKeyDictionary
+
+from s3geom.numerics.torch_state import full_precision
+
+# A product with fewer inputs is a filter on the waveform. It would be no faster in 16 bits, and
+# rounding the samples would add noise to every quiet band.
+_FEWEST_INPUTS = 16
+
+_current: ContextVar["SixteenBits | None"] = ContextVar("sixteen_bits", default=None)
+
+
+class SixteenBits:
+    """A decorator that runs a function under torch's autocast, on one kind of device.
+
+    The model's own weights stay as they are. Those given to ``s3geom.linear`` are rounded only
+    once, and the copies last as long as this object does.
+    """
+
+    def __init__(self, precision: str, device: str) -> None:
+        self.dtype: torch.dtype = getattr(torch, precision)
+        self.device_type = torch.device(device).type
+        self._copies = WeakIdKeyDictionary()
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function, updated=())
+        def reduced(*arguments: Any) -> Any:
+            token = _current.set(self)
+            try:
+                with torch.autocast(self.device_type, self.dtype):
+                    return function(*arguments)
+            finally:
+                _current.reset(token)
+
+        return reduced
+
+    @staticmethod
+    def in_force(x: Tensor) -> "SixteenBits | None":
+        """The one that applies to a product of ``x``. Inside ``full_precision`` none does."""
+        current = _current.get()
+        if current and x.dtype != torch.float64 and torch.is_autocast_enabled(x.device.type):
+            return current
+        return None
+
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
+        """``s3geom.linear``, with a result in 16 bits. Sums are in float32."""
+        if x.shape[-1] < _FEWEST_INPUTS:
+            with full_precision():
+                return _plain_linear(x.float(), weight, bias, gelu).to(self.dtype)
+        x, weight = x.to(self.dtype), self._rounded(weight)
+        bias = None if bias is None else bias.to(self.dtype)
+        multiply = _packed_linear if weight.is_mkldnn else _plain_linear
+        return multiply(x, weight, bias, gelu)
+
+    def _rounded(self, weight: Tensor) -> Tensor:
+        """Only a tensor from before this pass is kept, and only until it is changed in place."""
+        if weight.is_inference():
+            return weight.to(self.dtype)
+        version, copy = self._copies.get(weight, (None, None))
+        if version != weight._version:
+            copy = weight.detach().to(self.dtype).contiguous()
+            if weight.is_cpu and _packing_works(self.dtype):
+                copy = _packed(copy)
+            self._copies[weight] = weight._version, copy
+        return copy
+
+
+def _plain_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
+    y = functional.linear(x, weight, bias)
+    return functional.gelu(y) if gelu else y
+
+
+def _packed(weight: Tensor) -> Tensor:
+    """In the order that oneDNN reads it, to which torch would copy it for every product."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight, 1024)
+
+
+def _packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
+    activation, algorithm = ("gelu", "none") if gelu else ("none", "")
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], algorithm)
+
+
+@cache
+def _packing_works(dtype: torch.dtype) -> bool:
+    """Whether oneDNN's operators equal torch's public ones. A release may alter them."""
+    if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        return False
+    values = np.random.default_rng(0).normal(0, 0.4, (3, 48, 48))
+    x, weight, biases = torch.from_numpy(values).to(dtype)
+    try:
+        for bias, gelu in (None, False), (biases[0], True):
+            found = _packed_linear(x, _packed(weight), bias, gelu)
+            if not torch.allclose(found, _plain_linear(x, weight, bias, gelu), 0.02, 0.02):
+                raise ValueError("its values differ from torch's own")
+    except Exception as error:
+        warnings.warn(
+            f"s3geom's fast path for {dtype} fails with torch {torch.__version__} ({error}), "
+            "so torch's own products are used. They can be slower.",
+            stacklevel=2,
+        )
+        return False
+    return True
