@@ -40,7 +40,7 @@ def run(
     """Run a recipe and write its results folder."""
     from s3geom import study
     from s3geom.cli.summary import print_summary
-    from s3geom.report import findings
+    from s3geom.report.highlights import stated
     from s3geom.report.view import View
 
     out = out or Path("results", Path(recipe).stem)
@@ -57,7 +57,7 @@ def run(
     )
     print_lines(_gaps(results))
     view = View(results, [])
-    print_lines(findings.stated(view))
+    print_lines(stated(view))
     print_summary(view)
     raise typer.Exit(_exit_status(results))
 

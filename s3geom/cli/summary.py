@@ -8,9 +8,9 @@ from rich.table import Column, Table
 
 from s3geom.base.errors import some
 from s3geom.cli.common import print_lines
-from s3geom.report.findings import where
 from s3geom.report.ranking import Ranking, rankings
-from s3geom.report.view import View, shown
+from s3geom.report.view import View
+from s3geom.report.wording import amount, shown, where
 
 _HEADINGS = ("metric", "value (95% interval)", "best", "cannot be told from it", "models")
 _LEGEND = "Models are in order. Only where they are joined by > do paired tests tell them apart."
@@ -45,7 +45,7 @@ def print_summary(view: View) -> None:
 
 def _best_row(view: View, metric: str, ranking: Ranking) -> list[str]:
     point = ranking.models[ranking.best[0]]
-    value = f"{shown(point.value)} {view.scales[metric].unit}".strip()
+    value = amount(point.value, view.scales[metric])
     if point.low is not None:
         value += f" ({shown(point.low)} to {shown(point.high)})"
     doubts = [where(ranking.tied)] if ranking.tied else []

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from s3geom.report import charts
 from s3geom.report.charts import Spec
 from s3geom.report.layer_plots import LayerPlots, Matrix
-from s3geom.report.view import Panel, Scatter, shown
+from s3geom.report.panels import Panel, Scatter
+from s3geom.report.wording import shown
 
 WIDTH, HEIGHT = 290, 200  # of the area inside the axes, in pixels
 _CELL = 12  # pixels for each class of a matrix, so that its name can be read

@@ -17,7 +17,8 @@ from s3geom.contract.metric import Scale
 from s3geom.report.layer_plots import Curve, Matrix
 from s3geom.report.maps import Map
 from s3geom.report.palette import DASHES, GRID, INK, NO_MARKER, PAPER, Look
-from s3geom.report.view import Line, Panel, Scatter, axis_title, with_unit
+from s3geom.report.panels import Line, Panel, Scatter
+from s3geom.report.wording import axis_title, with_unit
 from s3geom.results.correlations import all_flags
 
 Spec = dict[str, Any]

@@ -20,12 +20,8 @@ def packed_differences(view: View) -> dict[str, Any]:
     references = _references(view, len(tested))
     layers = list(dict.fromkeys([*references, *view.layers]))
     metrics = []
-    for metric in (panel.metric for panel in view.panels):
-        points = {
-            (name, point.x): point
-            for name in view.upstreams
-            for point in view.points.get((name, metric), [])
-        }
+    for metric in view.plotted:
+        points = view.points_of(metric)
         packed: dict[str, Any] = {
             "values": [points[place].value if place in points else None for place in layers],
             "statuses": [points[place].status if place in points else "" for place in layers],

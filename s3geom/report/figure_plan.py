@@ -9,7 +9,8 @@ from s3geom.report import charts
 from s3geom.report.charts import Spec
 from s3geom.report.layer_plots import LayerPlots, layers_with_arrays, plot_layer
 from s3geom.report.palette import INK, NO_MARKER
-from s3geom.report.view import Panel, View
+from s3geom.report.panels import Panel, Scatter, layer_panels, scatter_plots, sweep_plots
+from s3geom.report.view import View
 from s3geom.results.folder import slug
 
 PAPER_FIGURE_1 = {
@@ -34,24 +35,26 @@ class Figure:
 
 def plan_figures(view: View) -> dict[str, Figure]:
     """Each figure that has something to show, by the name of its files."""
-    figures, across = {}, view.settings.axis
-    layers, substitutions = chosen_layers(view)
+    figures = {}
+    across = view.settings.axis
+    by_layer, scatters = layer_panels(view), scatter_plots(view)
+    layers, substitutions = figure_1_layers(view)
     inside = [plot_layer(view, name, layer) for name, layer in layers.items()]
     if any(plots.cosines or plots.curves for plots in inside):
         figures["figure1"] = _subspaces(view, inside, substitutions)
-    chosen = [panel for panel in view.panels if panel.metric in view.settings.panels]
+    chosen = [panel for panel in by_layer if panel.metric in view.settings.panels]
     first = len(chosen) or PANELS
-    notes = ["A sweep's later checkpoints are darker."] if view.sweeps else []
+    notes = ["A sweep's later checkpoints are darker."] if view.checkpoints else []
     notes += [view.depth_note] if across == "relative" else []
-    for page, panels in _pages(view.panels, first):
+    for page, panels in _pages(by_layer, first):
         figures["figure2" if page == 1 else f"layers-{page}"] = _lines(view, panels, across, notes)
     kinds = [family.kind for family in view.families]
-    trained = _trained(view, view.panels[:first])
+    trained = _trained(view, by_layer[:first])
     if trained and 1 < kinds.count("trained") < len(kinds):
         figures["figure2-trained"] = _lines(view, trained, across, notes)
-    if view.scatters:
-        figures["figure3"] = _scatters(view)
-    for sweep in view.sweeps:
+    if scatters:
+        figures["figure3"] = _scatters(view, scatters)
+    for sweep in sweep_plots(view):
         for page, panels in _pages(sweep.panels, first):
             figure = _lines(view, panels, "step", [f"Checkpoints of {sweep.label}."])
             figures[f"sweep-{slug(sweep.name)}-{page}"] = figure
@@ -60,7 +63,7 @@ def plan_figures(view: View) -> dict[str, Figure]:
     return figures
 
 
-def chosen_layers(view: View) -> tuple[dict[str, int], list[str]]:
+def figure_1_layers(view: View) -> tuple[dict[str, int], list[str]]:
     """The layer of each model in Figure 1, and sentences on where it is not the one asked for.
 
     Unless the recipe chooses, they are the paper's three and every model that the paper lacks.
@@ -145,10 +148,10 @@ def _lines(view: View, panels: list[Panel], across: str, notes: list[str]) -> Fi
     return _panels(view, titled, charts.line_entries(panels), notes)
 
 
-def _scatters(view: View) -> Figure:
-    titled = [(charts.scatter(plot), *plot.summary) for plot in view.scatters]
+def _scatters(view: View, scatters: list[Scatter]) -> Figure:
+    titled = [(charts.scatter(plot), *plot.summary) for plot in scatters]
     note = "Each point is a layer. ρ is Spearman's, and leaves baselines out."
-    return _panels(view, titled, charts.dot_entries(view.scatters), [note])
+    return _panels(view, titled, charts.dot_entries(scatters), [note])
 
 
 def _centroids(view: View, inside: list[LayerPlots]) -> Figure:

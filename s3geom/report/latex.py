@@ -2,7 +2,8 @@
 
 from textwrap import wrap
 
-from s3geom.report.view import Point, View, best_values, shown, with_unit
+from s3geom.report.view import Point, View, best_values
+from s3geom.report.wording import shown, with_unit
 
 COLUMNS = 6
 HEADING_LETTERS = 16  # on a line, or long headings would shrink the whole table
@@ -29,7 +30,7 @@ def text(name: str) -> str:
 
 def render_table(view: View) -> str:
     """Each model at its best layer by the first metric with a direction, or at its last layer."""
-    metrics = [panel.metric for panel in view.panels]
+    metrics = view.plotted
     chooser = next((metric for metric in metrics if view.scales[metric].better), None)
     layers = {name: _layer(view, name, chooser) for name in view.upstreams}
     choice = "its last layer"

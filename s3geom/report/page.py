@@ -10,8 +10,18 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from s3geom.contract.corpus import Corpus
 from s3geom.report import cards, charts, findings, latex, palette, tables
 from s3geom.report.difference_data import packed_differences
+from s3geom.report.highlights import highlights
 from s3geom.report.layer_plots import layers_with_arrays, plot_layer
-from s3geom.report.view import View, axis_title
+from s3geom.report.panels import (
+    Scatter,
+    Sweep,
+    layer_panels,
+    other_runs,
+    scatter_plots,
+    sweep_plots,
+)
+from s3geom.report.view import View
+from s3geom.report.wording import axis_title, where
 from s3geom.results.spreadsheet import FORMULA
 
 ASSETS = Path(__file__).parent / "assets"
@@ -29,14 +39,18 @@ def render_page(view: View, library: str = "") -> str:
     environment.filters |= {"plain": _plain, "yaml": _yaml, "axis_title": axis_title}
     environment.policies["json.dumps_kwargs"] = {"default": vars, "separators": (",", ":")}
     toggles = [(family.name, family.label, family.look) for family in view.families]
-    toggles += [(name, *entry) for name, entry, _ in view.others]
+    toggles += [(run.toggle, run.label, run.look) for run in other_runs(view)]
+    scatters, sweeps = scatter_plots(view), sweep_plots(view)
     return environment.get_template("report.html").render(
         view=view,
         run=view.run,
-        data=_data(view),
+        data=_data(view, scatters, sweeps),
+        scatters=scatters,
+        sweeps=sweeps,
         toggles=toggles,
         palette=palette,
         findings=findings,
+        highlights=list(highlights(view)),
         corpus=_corpus_choices(view),
         messages=_messages(view),
         library=library,
@@ -44,13 +58,13 @@ def render_page(view: View, library: str = "") -> str:
     )
 
 
-def _data(view: View) -> dict[str, Any]:
+def _data(view: View, scatters: list[Scatter], sweeps: list[Sweep]) -> dict[str, Any]:
     """What the page's script draws."""
     plots = {
-        "layerwise": [cards.line_card(panel, "layer") for panel in view.panels],
-        "scatters": [cards.scatter_card(plot) for plot in view.scatters],
+        "layerwise": [cards.line_card(panel, "layer") for panel in layer_panels(view)],
+        "scatters": [cards.scatter_card(plot) for plot in scatters],
     }
-    for number, sweep in enumerate(view.sweeps, 1):
+    for number, sweep in enumerate(sweeps, 1):
         plots[f"sweep-{number}"] = [cards.line_card(p, "step", sweep.label) for p in sweep.panels]
     return {
         "config": charts.CONFIG,
@@ -96,7 +110,7 @@ def _messages(view: View) -> list[tuple[str, str, str]]:
         for text in (entry["message"], entry["finding"]):
             if text:
                 places.setdefault((title, text), []).append(place)
-    return [(title, findings.where(at, view.labels), text) for (title, text), at in places.items()]
+    return [(title, where(at, view.labels), text) for (title, text), at in places.items()]
 
 
 def _plain(value: Any) -> str:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from s3geom.report.view import Point, View, best_values, finite, with_unit
+from s3geom.report.view import Point, View, best_values, finite
+from s3geom.report.wording import with_unit
 
 MOST_FURTHER_VALUES = 3
 

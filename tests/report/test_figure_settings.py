@@ -8,8 +8,9 @@ from result_examples import example
 
 import s3geom
 from s3geom.merge import merge
-from s3geom.report import difference_data, findings
-from s3geom.report.figure_plan import chosen_layers, plan_figures
+from s3geom.report import difference_data
+from s3geom.report.figure_plan import figure_1_layers, plan_figures
+from s3geom.report.highlights import highlights
 from s3geom.report.latex import render_table
 from s3geom.report.view import View
 
@@ -40,11 +41,11 @@ def test_a_model_has_one_colour_in_every_figure():
 
 def test_figure_1_has_every_model_that_the_paper_lacks_unless_the_recipe_chooses():
     results = example({"cpc_big": 5, "hubert": 3, "mine": 3, "yours": 5, "logmel": 1})
-    assert chosen_layers(viewed(results)) == (
+    assert figure_1_layers(viewed(results)) == (
         {"cpc_big": 2, "mine": 1, "yours": 2, "logmel": 0},
         [],
     )
-    layers, (sentence,) = chosen_layers(viewed(results, layers={"hubert": 0, "mine": 7}))
+    layers, (sentence,) = figure_1_layers(viewed(results, layers={"hubert": 0, "mine": 7}))
     assert layers == {"hubert": 0, "mine": 1} and "asks for mine layer 7" in sentence
 
 
@@ -59,7 +60,7 @@ def test_the_recipe_sets_order_names_panels_and_axis():
     field = panel["encoding"]["x"]["field"]
     assert [row[field] for row in rows_in(panel)] == [0, 0, 1 / 3, 2 / 3, 1, 0, 0.5, 1]
     assert "Ours & " in render_table(view)
-    said = " ".join(findings.highlights(view))
+    said = " ".join(highlights(view))
     assert "Ours" in said and not re.search(r"\bmodel\b", said)
 
 

@@ -7,9 +7,10 @@ from result_examples import record
 
 from s3geom import Replicates, Results
 from s3geom.cli.summary import print_summary
-from s3geom.report import findings
+from s3geom.report.highlights import highlights, stated
 from s3geom.report.ranking import Ranking
 from s3geom.report.view import View
+from s3geom.report.wording import where
 
 SPEAKERS = [f"s{number}" for number in range(20)]
 
@@ -42,8 +43,8 @@ def test_layers_whose_intervals_overlap_are_told_apart_and_equal_ones_are_not():
     assert ("a", 3) in ranking.beaten and ranking.comparisons == 28
     assert view.points["a", "phone_acc"][3].high > view.points["a", "phone_acc"][2].value
     assert [set(tier) for tier in ranking.tiers()] == [{"a", "b"}, {"[c]"}]
-    text = next(findings.highlights(view))
-    assert f"cannot be told from {findings.where(ranking.tied)}, but can from the rest" in text
+    text = next(highlights(view))
+    assert f"cannot be told from {where(ranking.tied)}, but can from the rest" in text
     assert "better than chance at a layers 1–3; b layers 0–1, and worse than chance at [c]" in text
 
 
@@ -52,14 +53,14 @@ def test_where_lower_is_better_everything_is_reversed():
     ranking = Ranking(view, "phone_acc")
     assert ranking.best == ("[c]", 1) and not ranking.tied
     assert ranking.tiers() == [["[c]"], ["a"], ["b"]]
-    text = next(findings.highlights(view))
+    text = next(highlights(view))
     assert "is lowest at [c] layer 1" in text and "better than chance at [c] layers 0–1" in text
 
 
 def test_a_layer_without_replicates_is_neither_tied_nor_beaten(capsys):
     view = view_of({"a": [70, 50], "b": [30]})
     del view.results.replicates["b", 0, "phone_acc"]
-    text = next(findings.highlights(view))
+    text = next(highlights(view))
     assert "could not be paired with b layer 0" in text and "No part of that order" in text
     print_summary(view)
     assert "1 not tested" in capsys.readouterr().out
@@ -83,7 +84,7 @@ def test_each_model_has_one_line_of_its_own_findings_which_is_its_best_layers():
     for upstream, layer in view.results.table[["upstream", "layer"]].values:
         place = {"upstream": upstream, "layer": layer, "metric": "phone_acc"}
         view.run["details"].append(place | {"finding": f"Pair {upstream}{layer} is hardest."})
-    assert list(findings.stated(view)) == [
+    assert list(stated(view)) == [
         "Phone accuracy ([c] layer 1): Pair [c]1 is hardest.",
         "Phone accuracy (a layer 0): Pair a0 is hardest.",
         "Phone accuracy (b layer 1): Pair b1 is hardest. "

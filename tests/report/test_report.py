@@ -20,11 +20,13 @@ from result_examples import (
 
 from s3geom import Cache, InputError
 from s3geom.report import findings, rendering
-from s3geom.report.figure_plan import chosen_layers, plan_figures
+from s3geom.report.figure_plan import figure_1_layers, plan_figures
+from s3geom.report.highlights import highlights
 from s3geom.report.latex import render_table, text
 from s3geom.report.layer_plots import plot_layer
 from s3geom.report.maps import LETTER, map_centroids
 from s3geom.report.page import render_page
+from s3geom.report.panels import layer_panels, sweep_plots
 from s3geom.report.view import View
 
 
@@ -73,7 +75,7 @@ def test_figures_print_names_as_given_and_say_what_is_missing(hostile):
 
 def test_a_sweep_runs_in_order_of_step_with_a_line_for_each_layer(hostile):
     view = View(hostile[0], [])
-    line = view.sweeps[0].panels[0].lines[1]
+    line = sweep_plots(view)[0].panels[0].lines[1]
     early, late = (view.values(name, "phone_acc")[1] for name in ("early", "late"))
     assert (line.name, [p[:2] for p in line.points]) == ("layer 1", [(100, early), (5000, late)])
 
@@ -149,7 +151,7 @@ def test_findings_name_the_best_layer_and_every_problem():
         "gone is missing: Fetch it.",
         "Phone accuracy did not converge for model layers 0–1, 3. First reason: Stopped early.",
     ]
-    assert next(findings.highlights(view)).startswith(
+    assert next(highlights(view)).startswith(
         "Phone accuracy is highest at model layer 2: 0.990 (95% interval 0.980 to 0.995; "
         "chance 0.100). It has no replicates"
     )
@@ -161,9 +163,9 @@ def test_findings_name_the_best_layer_and_every_problem():
 def test_the_papers_layers_get_the_papers_figures(shared):
     view = View(published(shared), [shared / "published" / "results.csv"])
     plan = plan_figures(view)
-    assert chosen_layers(view) == ({"cpc_big": 2, "cpc_untrained": 2, "logmel": 0}, [])
+    assert figure_1_layers(view) == ({"cpc_big": 2, "cpc_untrained": 2, "logmel": 0}, [])
     assert [family.name for family in view.families] == PAPER_UPSTREAMS
-    assert {panel.metric for panel in view.panels[:6]} == {
+    assert {panel.metric for panel in layer_panels(view)[:6]} == {
         *CRVS,
         "phone_acc",
         "speaker_acc_frame_split",
@@ -182,7 +184,7 @@ def test_a_comparison_is_matched_by_name_however_it_was_saved(tmp_path):
     rows = "Upstream;Layer;Metric;Value", "model;1.0;ph_spk;0,5", "model;2;ph_spk;", "x;0;y;1", ""
     (tmp_path / "other.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
     view = View(example(), [tmp_path / "other.csv"])
-    others = [line for panel in view.panels for line in panel.lines if not line.upstream]
+    others = [line for panel in layer_panels(view) for line in panel.lines if not line.upstream]
     assert [(line.toggles[0], line.points[0][:2]) for line in others] == [("model", (1, 0.5))]
     (sentence,) = findings.comparisons(view)
     assert (

@@ -19,7 +19,8 @@ from result_examples import HOSTILE, compiled_text, example
 from s3geom import Replicates
 from s3geom.report.figures import library_script
 from s3geom.report.page import render_page
-from s3geom.report.view import View, shown
+from s3geom.report.view import View
+from s3geom.report.wording import shown
 
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),

@@ -15,8 +15,10 @@ import s3geom
 from s3geom.cli import app
 from s3geom.report import charts, findings, tables
 from s3geom.report.figure_plan import plan_figures
+from s3geom.report.highlights import highlights, stated
 from s3geom.report.latex import render_table
 from s3geom.report.page import render_page
+from s3geom.report.panels import layer_panels
 from s3geom.report.view import View
 
 PLUGIN = '''import s3geom
@@ -87,7 +89,7 @@ def test_the_scale_is_recorded_with_the_docstring_as_its_reading(view):
 
 
 def test_the_findings_rank_by_the_direction_and_list_a_sentence_once(view):
-    sentences = list(findings.highlights(view))
+    sentences = list(highlights(view))
     assert sentences[0] == (
         "lag is lowest at toy layer 1: 0.500 ms (95% interval -1.500 to 2.500; chance 50.0; "
         "capped). It has no replicates to test that by. The metric gives none, or had too few "
@@ -132,7 +134,7 @@ def test_a_misspelt_direction_is_refused(study):
 def test_a_value_outside_the_declared_range_is_still_drawn():
     results = example(arrays=False)
     results.table.loc[0, "value"] = 1.5
-    assert "1.4" in texts(charts.lines(View(results, []).panels[0], "layer"))
+    assert "1.4" in texts(charts.lines(layer_panels(View(results, []))[0], "layer"))
 
 
 @pytest.mark.parametrize(("better", "choose"), [("higher", max), ("lower", min)])
@@ -154,7 +156,7 @@ def test_names_and_plugins_do_not_change_the_report():
 
     def shown(results):
         view = View(results, [])
-        return render_table(view), list(findings.highlights(view)), plan_figures(view)
+        return render_table(view), list(highlights(view)), plan_figures(view)
 
     assert shown(renamed) == shown(known)
 
@@ -166,6 +168,6 @@ def test_many_different_findings_are_cut_short_but_all_in_the_page():
         said = {"message": "", "finding": f"<b>{layer} units are dead.", "details": {}}
         results.run["details"].append(place | said)
     view = View(results, [])
-    (line,) = findings.stated(view)
+    (line,) = stated(view)
     assert "0 units are dead. Other layers' findings (11)" in line
     assert "&lt;b&gt;11 units are dead." in render_page(view)
