@@ -10,15 +10,12 @@ from pydantic import ValidationError
 
 from s3geom.base.errors import InputError, errors_about, unknown_name
 from s3geom.contract.corpus import Corpus
-from s3geom.contract.label_options import NamedLabel, named_labels, wrong_kind
 from s3geom.contract.labels import LabelSource
-from s3geom.contract.layer_choice import chosen_layers, counts_from_end
 from s3geom.contract.metric import Metric
-from s3geom.contract.option_trees import leaves, replace_leaves
+from s3geom.contract.option_trees import replace_leaves
 from s3geom.contract.options import Options, Origin
 from s3geom.contract.upstream import Upstream
-from s3geom.data.tracks import reading_order
-from s3geom.recipe import sweeps
+from s3geom.recipe import checks, sweeps
 from s3geom.recipe.document import Document, Overrides, read_document
 from s3geom.recipe.registry import Registry
 from s3geom.recipe.settings import Settings
@@ -26,6 +23,7 @@ from s3geom.recipe.unquoted import as_value
 
 Model = TypeVar("Model", bound=Options)
 Source = str | Path | Mapping[str, Any]
+_NAMED = ("labels", "upstreams", "metrics")  # the sections whose entries have names
 
 
 @dataclass
@@ -66,7 +64,7 @@ class Recipe:
             "corpus": {"use": self.settings.corpus["use"], **_dumped(self.corpus)},
             **{
                 section: {name: self.entry(section, name) for name in getattr(self, section)}
-                for section in ("labels", "upstreams", "metrics")
+                for section in _NAMED
             },
         }
 
@@ -124,10 +122,10 @@ def build_recipe(
             builders = [replace(builder, seed=seed) for seed in settings.seeds]
             recipe, *repeats = (_reseeded(recipe, each, only) for each in builders)
             recipe.repeats = repeats
-        _check_labels(recipe)
-        _check_names(recipe)
-        _check_paths(recipe)
-        _check_chosen_layers(recipe)
+        checks.check_labels(recipe.labels, recipe.metrics, settings.centroids.mask)
+        checks.check_names(settings)
+        checks.check_paths({section: getattr(recipe, section) for section in ("corpus", *_NAMED)})
+        checks.check_layers(recipe.upstreams, recipe.selected, recipe.metrics)
     return recipe
 
 
@@ -225,60 +223,3 @@ def _reseeded(recipe: Recipe, builder: _Builder, only: Sequence[str]) -> Recipe:
         if is_unchanged or upstream.resolved_kind() == "trained":
             repeat.upstreams[name] = upstream
     return repeat
-
-
-def _check_labels(recipe: Recipe) -> None:
-    """Refuse a label that is named somewhere and is absent, of the wrong kind, or in a circle."""
-    mask = recipe.settings.centroids.mask
-    named = {} if mask is None else {"centroids.mask": NamedLabel(mask, numeric=False)}
-    for name, source in recipe.labels.items():
-        named |= {f"labels.{name}.{key}": v for key, v in named_labels(source).items()}
-    for name, metric in recipe.metrics.items():
-        named |= {f"metrics.{name}.{key}": v for key, v in named_labels(metric, "label").items()}
-    for key, label in named.items():
-        if label.name not in recipe.labels:
-            raise InputError(f"{key}: {unknown_name('label', label.name, recipe.labels)}")
-        is_numeric = recipe.labels[label.name].numeric
-        if label.numeric not in (None, is_numeric):
-            raise InputError(f"{key}: {wrong_kind(label.name, is_numeric)}")
-    reading_order(recipe.labels)
-
-
-def _check_names(recipe: Recipe) -> None:
-    """Refuse a metric's name that is reserved, or that is used and that the recipe lacks."""
-    for name in recipe.metrics:
-        if name.startswith("centroids:"):
-            raise InputError(f"metrics.{name}: names that start with 'centroids:' are reserved.")
-    for pair in recipe.settings.correlations:
-        for name in pair:
-            if name not in recipe.metrics:
-                raise InputError(f"correlations: {unknown_name('metric', name, recipe.metrics)}")
-    recipe.settings.figures.check_names(recipe.settings.upstreams, recipe.metrics)
-
-
-def _check_paths(recipe: Recipe) -> None:
-    sections = {s: getattr(recipe, s) for s in ("corpus", "labels", "upstreams", "metrics")}
-    for leaf in leaves(sections):
-        if isinstance(leaf.value, Path) and not leaf.value.exists():
-            raise InputError(
-                f"{leaf.key}: {leaf.value} does not exist. Paths are relative to the recipe, "
-                "or to the working directory when given with --set."
-            )
-
-
-def _check_chosen_layers(recipe: Recipe) -> None:
-    """Refuse a layer that an upstream lacks, or that a metric reads and that is not measured."""
-    for name, upstream in recipe.upstreams.items():
-        measured: Sequence[int] | None = upstream.layers
-        shape = upstream.shape()
-        if shape:
-            measured = chosen_layers(name, measured, shape.layers)
-        if not measured or counts_from_end(measured):
-            continue
-        for key, metric in recipe.metrics.items():
-            needs = metric.resolved_needs()
-            is_read = name in needs.upstreams or (needs.siblings and name in recipe.selected)
-            absent = [layer for layer in needs.layers if layer not in measured]
-            if is_read and absent:
-                problem = unknown_name("layer", absent[0], measured)
-                raise InputError(f"metrics.{key}: in {name}, {problem}")
