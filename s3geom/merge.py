@@ -12,6 +12,7 @@ from s3geom.base.errors import InputError, some
 from s3geom.report.results import Results
 from s3geom.results.migration import NO_REPLICATES
 from s3geom.results.record import KEY, NUMBERS
+from s3geom.results.replicate_file import Key
 
 _OWN = ("title", "s3geom", "created", "recipe", "seed", "versions", "device", "timings")
 _DEFINITION = {
@@ -59,20 +60,7 @@ def merge(runs: Sequence[Results]) -> Results:
     _check_same_values(table[~failed])
     table = table.iloc[np.argsort(failed.to_numpy(), kind="stable")].drop_duplicates(KEY)
     table = table.sort_index()
-
-    # Arrays and details go with the row that was kept. Centroids have no row: the first has them.
-    owner = dict(zip(table[KEY].itertuples(index=False, name=None), table["run"], strict=True))
-    arrays, details = {}, []
-    for index, results in enumerate(runs):
-        for key, named in results.arrays.items():
-            if owner.get(key, index) == index:
-                owner[key] = index
-                arrays[key] = named
-        for entry in results.run["details"]:
-            key = (entry["upstream"], entry["layer"], entry["metric"])
-            if owner.get(key, index) == index:
-                owner[key] = index
-                details.append(entry)
+    arrays, details = _arrays_and_details(runs, table)
 
     # Equal values have equal replicates, so a row of an earlier format takes a later run's.
     replicates = {key: found for each in runs[::-1] for key, found in each.replicates.items()}
@@ -99,6 +87,21 @@ def merge(runs: Sequence[Results]) -> Results:
     if any(run.get(NO_REPLICATES) for run in records):
         merged[NO_REPLICATES] = True
     return Results(table, merged, arrays, replicates, seeds)
+
+
+def _arrays_and_details(
+    runs: Sequence[Results], kept: pd.DataFrame
+) -> tuple[dict[Key, Any], list[dict[str, Any]]]:
+    """Those of the run whose row was kept. Centroids have no row, and come from the first run."""
+    owner = dict(zip(kept[KEY].itertuples(index=False, name=None), kept["run"], strict=True))
+    arrays: dict[Key, Any] = {}
+    details = []
+    for index, results in enumerate(runs):
+        entries = {(e["upstream"], e["layer"], e["metric"]): e for e in results.run["details"]}
+        owner = dict.fromkeys([*results.arrays, *entries], index) | owner
+        arrays |= {key: named for key, named in results.arrays.items() if owner[key] == index}
+        details += [entry for key, entry in entries.items() if owner[key] == index]
+    return arrays, details
 
 
 def _code_notes(records: Sequence[dict[str, Any]]) -> list[str]:
@@ -138,7 +141,9 @@ def _check_same_values(table: pd.DataFrame) -> None:
     pairs = table.merge(table, on=KEY).query("run_x < run_y")
     for column in NUMBERS:
         a, b = pairs[f"{column}_x"], pairs[f"{column}_y"]
-        for _, row in pairs[~np.isclose(a, b, rtol=1e-4, atol=1e-12, equal_nan=True)].iterrows():
+        differing = pairs[~np.isclose(a, b, rtol=1e-4, atol=1e-12, equal_nan=True)]
+        if len(differing):
+            row = differing.iloc[0]
             raise InputError(
                 f"runs {row['run_x'] + 1} and {row['run_y'] + 1} disagree on '{row['metric']}' of "
                 f"'{row['upstream']}' layer {row['layer']}: its {column} is {row[f'{column}_x']} "

@@ -48,7 +48,8 @@ def export(
     loaded = recipe_for(exporting.Export, options, recipe, overrides or (), only or ())
     for name in loaded.selected:
         exporting.new_folder(out, name)
-    context, status = Context(Cache(cache), offline), 0
+    context = Context(Cache(cache), offline)
+    status = 0
     with retrieving(loaded, context, device, workers, scheduler) as retriever:
         for name in loaded.selected:
             job = retriever.plan.jobs[name]

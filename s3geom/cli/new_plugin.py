@@ -10,14 +10,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from s3geom.base.errors import (
-    InputError,
-    unknown_name,
-)
-from s3geom.cli.common import (
-    TEMPLATES,
-    write_new,
-)
+from s3geom.base.errors import InputError
+from s3geom.cli.common import TEMPLATES, write_new
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*")
 _LONGEST_NAME = 40
@@ -51,8 +45,6 @@ def write_plugin(kind: str, name: str, out: Path | None = None) -> Path:
     """Write an installable package into ``out``, by default s3geom-NAME, and return that folder."""
     from s3geom.recipe.registry import HOOKS
 
-    if kind not in _ENTRIES:
-        raise InputError(unknown_name("plugin kind", kind, _ENTRIES))
     noun = kind.replace("-", " ")
     _check_name(noun, name)
     words = re.split("[_-]", name)

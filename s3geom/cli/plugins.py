@@ -9,13 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from s3geom.base.errors import (
-    InputError,
-    unknown_name,
-)
-from s3geom.cli.common import (
-    print_lines,
-)
+from s3geom.base.errors import InputError, unknown_name
+from s3geom.cli.common import print_lines
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -43,10 +38,11 @@ def _lines(registry: Registry, only: str | None) -> Iterator[str]:
         raise InputError(" ".join([unknown_name("plugin", only, names), *registry.problems]))
     for kind, (_, base) in HOOKS.items():
         chosen = {n: c for n, c in sorted(registry.claims[kind].items()) if only in (None, n)}
-        if chosen:
-            yield f"== {kind}" + (", with these options for all:" if base.model_fields else "")
-            for option, field in base.model_fields.items():
-                yield _option(option, field)
+        if not chosen:
+            continue
+        yield f"== {kind}, with these options for all:"
+        for option, field in base.model_fields.items():
+            yield _option(option, field)
         for name, claims in chosen.items():
             for cls, package in claims:
                 text = one_line(cls.__doc__ or "") if only else summary_of(cls)
@@ -54,8 +50,7 @@ def _lines(registry: Registry, only: str | None) -> Iterator[str]:
                 for option, field in cls.model_fields.items():
                     if option not in base.model_fields:
                         yield _option(field.alias or option, field)
-        if chosen:
-            yield ""
+        yield ""
     yield from registry.problems
 
 

@@ -55,11 +55,16 @@ def _twins(absent: list[str], unused: Collection[str]) -> str:
     return some(pairs) or near_twins([*absent, *unused])
 
 
+def fields_of(row: Row) -> dict[str, str]:
+    """The fields that a row gives its speaker, which are its other filled cells."""
+    return {name: cell for name, cell in row.cells.items() if cell and name != "speaker"}
+
+
 def with_row(fields: Mapping[str, str], row: Row | None) -> Mapping[str, str]:
     """An utterance's fields with the row's filled cells. Raises ``InputError`` if two disagree."""
     if row is None:
         return fields
-    added = {name: cell for name, cell in row.cells.items() if cell and name != "speaker"}
+    added = fields_of(row)
     for name in sorted(added.keys() & fields.keys()):
         if added[name] != fields[name]:
             raise InputError(

@@ -1,4 +1,4 @@
-"""The loudness contour of an utterance: a witness against which labels and copies are checked."""
+"""The loudness contour of an utterance, against which labels and copies are checked."""
 
 from base64 import b64decode, b64encode
 

@@ -10,7 +10,7 @@ from s3geom.contract.context import Context, lent_to
 from s3geom.contract.corpus import Corpus, Utterance, checked_filter, field_values, in_order
 from s3geom.contract.labels import LabelSource
 from s3geom.contract.own_members import host_method, host_option
-from s3geom.contract.speaker_table import NotListedError, read_speakers
+from s3geom.contract.speaker_table import NotListedError, fields_of, read_speakers
 from s3geom.data.selection import Selection
 
 _SAMPLE = 20  # utterances that show whether a corpus has tiers for speakers
@@ -97,10 +97,7 @@ def _with_table(
     added: list[str] = []
     rows = read_speakers(table, speakers, added)
     notes += [note for note in added if note not in notes]
-    cells = {
-        speaker: {name: cell for name, cell in row.cells.items() if cell and name != "speaker"}
-        for speaker, row in rows.items()
-    }
+    cells = {speaker: fields_of(row) for speaker, row in rows.items()}
     return [replace(u, metadata={**u.metadata, **cells.get(u.speaker, {})}) for u in utterances]
 
 

@@ -25,7 +25,8 @@ def forget_other_folders(files: list[Path]) -> None:
 
 def execute(file: Path) -> tuple[ModuleType, list[str]]:
     """The file as a new module, and the names of it and of the neighbours that it imports."""
-    name, folder = f"s3geom_local_{digest(file)[:12]}", file.parent
+    name = f"s3geom_local_{digest(file)[:12]}"
+    folder = file.parent
     prepare_import(file)
     code = compile(file.read_bytes(), file, "exec")
     spec = util.spec_from_file_location(name, file)

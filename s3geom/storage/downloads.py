@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from s3geom.base.digests import digest, file_digest
-from s3geom.base.errors import InputError, UnavailableError
+from s3geom.base.errors import InputError, UnavailableError, readable_size
 from s3geom.base.progress import Progress
 from s3geom.storage.cache import Cache
 from s3geom.storage.file_digests import file_digests
@@ -110,7 +110,7 @@ def _fetch(url: str, file: Path, progress: Progress) -> str:
                 raise _Refused(f"the server answered {response.status_code} {response.reason}")
             size = response.raw.length_remaining
             if size and size > shutil.disk_usage(file.parent).free:
-                raise _Refused(f"it needs {size / 1e9:.1f} GB, more than is free in the cache")
+                raise _Refused(f"it needs {readable_size(size)}, more than is free in the cache")
             bar = progress.bar(f"Downloading {file.name}", size)
             with file.open("wb") as out, bar as advance:
                 for block in response.raw.stream(1 << 18, decode_content=False):
