@@ -16,6 +16,7 @@ import numpy as np
 import soundfile
 import soxr
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import s3geom
 from s3geom.engine.devices import require_precision
@@ -39,7 +40,8 @@ def compare(
     The baseline runs with torch's default settings. Its frames are computed again without TF32,
     untimed, for the difference: the largest in any layer, over that layer's largest value. A
     quantised layer has instead the share of its frames that differ. With a ``precision`` of 16
-    bits, the fast path is timed in float32 too.
+    bits, the fast path is timed in float32 too. ``products_seconds`` is the time that the
+    baseline's linear layers and convolutions would take at the best float32 rate.
     """
     require_precision(name, precision, device)
     target = torch.device(device)
@@ -51,6 +53,7 @@ def compare(
     import transformers
 
     model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(target).eval()
+    model.requires_grad_(False)  # or the counter of operations fails on a weight norm
     prepare = transformers.AutoFeatureExtractor.from_pretrained(folder)
     rate = encoder.sample_rate
 
@@ -66,18 +69,19 @@ def compare(
 
     tensors = [torch.tensor(soxr.resample(np.float32(x), RATE, rate)) for x in waveforms]
     timed = partial(_timed, device=target, clock=clock)
-    baseline = ours = ours_in_float32 = 0.0
+    baseline = ours = ours_in_float32 = products = 0.0
     differences, other_codes = [], []
     with torch.inference_mode():
         for warm_up in (usual, fast, in_float32):
             warm_up([tensors[0][:rate]])
         for batch in _batches(tensors, rate * (40 if target.type == "cpu" else 400)):
-            expected, usual_seconds = timed(usual, batch)
+            usual_seconds = timed(usual, batch)[1]
             found, fast_seconds = timed(fast, batch)
             baseline, ours = baseline + usual_seconds, ours + fast_seconds
             ours_in_float32 += fast_seconds if encoder is exact else timed(in_float32, batch)[1]
-            if target.type != "cpu":
-                expected = full_precision()(usual)(batch)
+            with full_precision(), FlopCounterMode(display=False) as counter:
+                expected = usual(batch)
+            products += counter.get_total_flops() / _best_rate(timed, target)
             for layers in zip(found, expected, strict=True):
                 pairs = zip(*layers, strict=True)
                 by_frame = [(x - y[: len(x)]).abs().amax(1) / y.abs().max() for x, y in pairs]
@@ -90,10 +94,19 @@ def compare(
         "baseline_seconds": baseline,
         "seconds": ours,
         "ratio": baseline / ours,
+        "products_seconds": products,
         "precision": precision,
         "ratio_to_float32": ours_in_float32 / ours,
         "largest_relative_difference": float(np.max(differences)),
     } | ({"share_with_other_codes": float(np.mean(other_codes))} if other_codes else {})
+
+
+@full_precision()
+def _best_rate(timed: Callable[..., tuple[Any, float]], device: torch.device) -> float:
+    """Float32 operations per second, in the fastest of several large products."""
+    x, weight = torch.ones(2, 2048, 2048, device=device)
+    seconds = min(timed(partial(s3geom.linear, weight=weight), x)[1] for _ in range(4))
+    return 2 * len(x) ** 3 / seconds
 
 
 def _usual_layers(model: Any, inputs: Any) -> list[torch.Tensor]:
