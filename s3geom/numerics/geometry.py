@@ -91,12 +91,12 @@ class Spectrum:
     @property
     def shares(self) -> np.ndarray:
         """Each direction's share of the variance, shape (k,), largest first. They sum to 1."""
-        return self._principal[0]
+        return self._principal[0].copy()  # metrics share a layer's spectrum
 
     @property
     def directions(self) -> np.ndarray:
         """The principal directions as orthonormal rows, shape (k, width), in ``shares``' order."""
-        return self._principal[1]
+        return self._principal[1].copy()
 
     def explained(self) -> np.ndarray:
         """The share of the variance in the first 0, 1, ..., k directions: (k + 1,), from 0 to 1."""

@@ -149,3 +149,11 @@ def test_crv_with_respect_to_many_sets_is_that_of_each(count, width):
     found = s3geom.Spectrum.of_points(y).crv_wrt_each(sets, noise=1e-4)
     assert found[:3] == pytest.approx([s3geom.crv(y, x) for x in sets[:3]], abs=1e-10)
     assert np.isnan(found[3])
+
+
+def test_changing_a_spectrums_arrays_leaves_it_as_it_was():
+    spectrum = s3geom.Spectrum.of_points([[2, 0, 0], [-2, 0, 0], [0, 1, 0], [0, -1, 0]])
+    spectrum.shares[:] = 0
+    spectrum.directions[:] = 0
+    assert spectrum.shares == pytest.approx([0.8, 0.2])
+    assert np.linalg.norm(spectrum.directions, axis=1) == pytest.approx([1, 1])
