@@ -1,8 +1,15 @@
 """Plain and balanced class means, from the counts and sums of cells."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 import s3geom
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class ClassMeans:
@@ -32,13 +39,12 @@ class ClassMeans:
         cells = self._cells
         rows = np.flatnonzero(~left_out & (self._counts(left_out) > 0)[cells.codes[:, 0]])
         classes, others = (np.unique(cells.codes[rows, i], return_inverse=True)[1] for i in (0, 1))
-        counts = np.zeros((classes.max() + 1, others.max() + 1))
-        np.add.at(counts, (classes, others), cells.counts[rows])
+        counts = _table(cells.counts[rows], classes, others)
         weights = 1 / counts[classes, others]
         own, other = _additive_fit(
-            (counts > 0).astype(float),
-            _weighted_sums(cells, rows, classes, weights),
-            _weighted_sums(cells, rows, others, weights),
+            counts.sign().astype(float),
+            _table(weights, classes, rows, len(cells.sums)) @ cells.sums,
+            _table(weights, others, rows, len(cells.sums)) @ cells.sums,
         )
         return own + other.mean(0)
 
@@ -51,33 +57,38 @@ class ClassMeans:
         return counts
 
 
-def _weighted_sums(
-    cells: s3geom.Cells, rows: np.ndarray, groups: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
+def _table(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, width: int = 0) -> csr_array:
+    """A sparse table of the values at these places. Those at one place are added up."""
     from scipy.sparse import csr_array
 
-    return csr_array((weights, (groups, rows)), (groups.max() + 1, len(cells.sums))) @ cells.sums
+    return csr_array((values, (rows, columns)), (rows.max() + 1, width or columns.max() + 1))
 
 
 def _additive_fit(
-    filled: np.ndarray, by_row: np.ndarray, by_column: np.ndarray
+    filled: csr_array, by_row: np.ndarray, by_column: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Least-squares row and column effects of a table of means, from its sums along each side.
 
-    ``filled`` marks the cells that have a mean. The system solved is that of the shorter side.
+    ``filled`` has a 1 for each cell that has a mean. It is sparse, since most speakers never say
+    most words. The system solved is that of the shorter side.
     """
+    from scipy.linalg import cho_factor, cho_solve
+    from scipy.sparse import block_array
     from scipy.sparse.csgraph import connected_components
 
     if filled.shape[1] > filled.shape[0]:
-        columns, rows = _additive_fit(filled.T, by_column, by_row)
+        columns, rows = _additive_fit(filled.T.tocsr(), by_column, by_row)
         return rows, columns
-    sizes = filled.sum(1, keepdims=True)
-    links = filled.T @ (filled / sizes)
-    if connected_components(links > 0, return_labels=False) > 1:
+    graph = block_array([[None, filled], [filled.T, None]])
+    if connected_components(graph, return_labels=False) > 1:
         raise s3geom.UndefinedError(
             "they cannot be balanced, since some speakers share no class with the others."
         )
+    sizes = filled.sum(1)[:, None]
+    shares = filled.multiply(1 / sizes).T.tocsr()
     # Adding 1 to every entry makes the column effects sum to zero.
-    normal = np.diag(filled.sum(0)) - links + 1
-    columns = np.linalg.solve(normal, by_column - filled.T @ (by_row / sizes))
+    normal = 1 - (shares @ filled).toarray()
+    normal[np.diag_indices_from(normal)] += filled.sum(0)
+    factor = cho_factor(normal.T, overwrite_a=True, check_finite=False)
+    columns = cho_solve(factor, by_column - shares @ by_row, check_finite=False)
     return (by_row - filled @ columns) / sizes, columns
