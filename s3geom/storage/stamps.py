@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple
 
 from s3geom.base.digests import digest
@@ -25,9 +27,12 @@ class Stamp(NamedTuple):
 def stamp(path: Path, follow_link: bool = True) -> Stamp | None:
     """The stamp of a file or folder, or None if it is not there."""
     try:
-        status = path.stat(follow_symlinks=follow_link)
+        return _as_stamp(path.stat(follow_symlinks=follow_link))
     except OSError:
         return None
+
+
+def _as_stamp(status: os.stat_result) -> Stamp:
     return Stamp(status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)
 
 
@@ -52,14 +57,18 @@ class FileWatch:
 
 
 class _State(NamedTuple):
-    files: str
-    """A digest of the names and stamps of all the files."""
+    files: str | Stamp
+    """A digest of the names and stamps of all the files, or the stamp of a single one."""
     folders: dict[Path, tuple[Stamp | None, str]]
     """Each folder's stamp, and a digest of all the names in it, hidden ones too."""
     newest: int
 
     @classmethod
     def of(cls, path: Path) -> "_State":
+        with suppress(OSError):  # a hundred source files are looked at before each value is stored
+            status = path.lstat()
+            if S_ISREG(status.st_mode):
+                return cls(_as_stamp(status), {}, status.st_ctime_ns)
         folders, files = contents(path)
         stamps = [stamp(file, follow_link) for file in files for follow_link in (True, False)]
         listed = {each: (stamp(each), digest(sorted(os.listdir(each)))) for each in folders}  # noqa: PTH208

@@ -62,3 +62,13 @@ def test_what_was_read_during_an_edit_is_not_remembered(folder, tmp_path, monkey
     FileWatch(files)  # which waits until a write would get a new stamp
     file_digests.remembered(files, lambda file: (file,), read, "Reading", cache, Progress(True))
     assert not list(cache.folder.glob("stamps/*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"), [("inner/file", rewrite), ("link", rewrite), ("link", link_again)]
+)
+def test_a_change_to_a_single_file_or_link_is_noticed(folder, name, change):
+    watch = FileWatch([folder / name])
+    assert watch.changed() == []
+    change(folder)
+    assert watch.changed() == [folder / name]

@@ -106,8 +106,8 @@ def _make_disposable(module: nn.Module, undo: ExitStack) -> None:
         module.training = False
         return
     state = vars(module)
-    held = [value for name, value in state.items() if "_hooks" not in name]
-    containers = [state, *(value for value in held if type(value) in _CONTAINERS)]
+    held = [x for name, x in state.items() if type(x) in _CONTAINERS and "_hooks" not in name]
+    containers = [state, *held]
     undo.callback(_refill, containers, [container.copy() for container in containers])
     state["training"] = False
     for name, buffer in module._buffers.items():
