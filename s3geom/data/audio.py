@@ -19,7 +19,10 @@ _BLOCK = 120  # seconds
 
 
 class Checksum:
-    """``digest(samples, rate)``, for float32 samples that come a block at a time."""
+    """``Utterance.checksum``, of float32 samples that come a block at a time.
+
+    Stored runs are merged by it, so it must stay the same in every release.
+    """
 
     def __init__(self) -> None:
         self.samples = 0
@@ -71,7 +74,9 @@ def read_audio(utterance: Utterance, sample_rate: int = 16000) -> np.ndarray:
     (10400,)
     """
     samples, rate = decode(utterance)
-    if utterance.checksum and utterance.checksum != digest(samples, rate):
+    checksum = Checksum()
+    checksum.add(samples)
+    if utterance.checksum and utterance.checksum != checksum.at(rate):
         raise InputError(f"{utterance.path} has changed since the run began. Run it again.")
     return samples if rate == sample_rate else soxr.resample(samples, rate, sample_rate)
 
