@@ -12,7 +12,7 @@ from s3geom.base.errors import InputError, unknown_name
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.label_options import wrong_kind
 from s3geom.contract.track import Track, positions, times
-from s3geom.numerics.grouping import LEFT_OUT, Grouping
+from s3geom.numerics.grouping import LEFT_OUT, Grouping, merged_starts
 
 Value = TypeVar("Value")
 Crossing = tuple[str, ...]
@@ -129,7 +129,7 @@ class Dataset:
             labels = self.with_mask(crossing) - {UTTERANCE}
             beginnings = positions(np.arange(len(self.utterances)), 0)
             steps = [self.track(label).starts for label in labels]
-            starts = np.unique(np.concatenate([beginnings, *steps]))
+            starts = merged_starts(beginnings, *steps)
             speech = np.ones(len(starts), bool)
             if self.mask is not None:
                 mask = self.track(self.mask)
@@ -143,7 +143,7 @@ class Dataset:
 
         def make() -> Grouping:
             track, speech = self.track(label), self.grouping(())
-            starts = np.union1d(track.starts, speech.starts)
+            starts = merged_starts(track.starts, speech.starts)
             steps = track.steps_at(*times(starts))
             kept = track.is_speech(track.codes[steps]) & (speech.at(starts) != LEFT_OUT)
             return Grouping.of(starts, steps[:, None], kept)

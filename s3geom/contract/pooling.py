@@ -11,7 +11,7 @@ import numpy as np
 from s3geom.base.digests import digest
 from s3geom.contract.dataset import UTTERANCE, Dataset
 from s3geom.contract.track import step_ends
-from s3geom.numerics.grouping import LEFT_OUT, Grouping
+from s3geom.numerics.grouping import LEFT_OUT, Grouping, merged_starts
 from s3geom.storage.store import Shard
 
 
@@ -79,7 +79,7 @@ def _middles(tokens: Grouping, speech: Grouping, durations: np.ndarray) -> np.nd
     Otherwise a pause in the middle of an utterance would make its point count as silence.
     """
     # A piece is a stretch that lies in one token, and that is all speech or holds none.
-    starts = np.union1d(tokens.starts, speech.starts)
+    starts = merged_starts(tokens.starts, speech.starts)
     ends = step_ends(starts, durations)
     owners = tokens.at(starts)
     starts, ends, owners = (each[owners != LEFT_OUT] for each in (starts, ends, owners))

@@ -9,6 +9,7 @@ from s3geom.contract.labels import LabelSource, commonest_of
 from s3geom.contract.track import Track, step_ends, times
 from s3geom.data.selection import Selection
 from s3geom.data.tracks import parents
+from s3geom.numerics.grouping import merged_starts
 
 _MAX_DISAGREEMENT = 0.05  # of the time; the tiers of one alignment differ only on unknown words
 
@@ -62,7 +63,7 @@ def _tokens(track: Track) -> int:
 
 def _disagreement(first: Track, second: Track, durations: np.ndarray) -> float:
     """The share of the time that is speech under only one of two labels."""
-    starts = np.union1d(first.starts, second.starts)
+    starts = merged_starts(first.starts, second.starts)
     one, other = (track.is_speech(track.at(*times(starts))) for track in (first, second))
     lengths = step_ends(starts, durations) - starts
     return float(lengths[one != other].sum() / lengths.sum())

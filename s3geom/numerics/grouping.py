@@ -12,6 +12,15 @@ from s3geom.numerics.moments import distinct_rows
 LEFT_OUT = -1
 
 
+def merged_starts(*starts: np.ndarray) -> np.ndarray:
+    """Every position in these increasing arrays, once and in order.
+
+    A stable sort only has to merge them. ``np.union1d`` hashes them, which is many times slower.
+    """
+    merged = np.sort(np.concatenate(starts), kind="stable")
+    return merged[np.diff(merged, prepend=-1) > 0]
+
+
 @dataclass(frozen=True)
 class Grouping:
     """A step function from a position in time to a cell, or to ``LEFT_OUT``.

@@ -42,8 +42,19 @@ def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     first, groups = np.arange(min(len(codes), 1)), np.zeros(len(codes), np.int64)
     for column in codes.T:
         joint = groups * (int(column.max(initial=0)) + 2) + column + 1
-        _, first, groups = np.unique(joint, return_index=True, return_inverse=True)
+        first, groups = _distinct(joint)
     return first, groups
+
+
+def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """``distinct_rows`` of one column from 0 up. A table, if it is small, saves sorting."""
+    count, size = len(numbers), numbers.max(initial=0) + 1
+    if size > 4 * count:
+        return np.unique(numbers, return_index=True, return_inverse=True)[1:]
+    first = np.full(size, count)
+    np.minimum.at(first, numbers, np.arange(count))
+    occurs = first < count
+    return first[occurs], (np.cumsum(occurs) - 1)[numbers]
 
 
 @dataclass(frozen=True)

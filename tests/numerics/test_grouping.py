@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from s3geom.numerics.grouping import Grouping
+from s3geom.numerics.moments import distinct_rows
 
 
 def grouping_of(classes):
@@ -33,3 +34,11 @@ def test_unions_are_found_exactly_when_cells_add_up(seed):
             assert (owners[a.at(kept)] == b.at(kept)).all()
         outcomes.add(bool(adds_up))
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("largest", [0, 3, 10**6])
+def test_distinct_rows_are_those_that_sorting_finds(largest):
+    codes = np.random.default_rng(largest).integers(-1, largest + 1, (200, 2))
+    _, first, groups = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    found = distinct_rows(codes)
+    assert found[0].tolist() == first.tolist() and found[1].tolist() == groups.ravel().tolist()
