@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from s3geom.contract.label_options import LabelName as LabelName
     from s3geom.contract.label_options import NumbersName as NumbersName
     from s3geom.contract.labels import Interval as Interval
+    from s3geom.contract.labels import IntervalColumns as IntervalColumns
     from s3geom.contract.labels import LabelSource as LabelSource
     from s3geom.contract.labels import Missing as Missing
     from s3geom.contract.layer import Layer as Layer
@@ -93,7 +94,7 @@ _EXPORTS = {
     "contract.frames": ["Frames"],
     "numerics.framing": ["Framing"],
     "contract.hookspecs": ["hookimpl"],
-    "contract.labels": ["Interval", "LabelSource", "Missing"],
+    "contract.labels": ["Interval", "IntervalColumns", "LabelSource", "Missing"],
     "contract.layer": ["Layer"],
     "contract.label_options": ["AnyLabelName", "LabelName", "NumbersName"],
     "contract.contour": ["Contour"],

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from pydantic import PositiveInt, model_validator
 
@@ -39,6 +40,36 @@ class Interval(NamedTuple):
     start: float
     end: float
     label: str | float
+
+
+class IntervalColumns(Sequence[Interval]):
+    """A list of ``Interval`` held in three columns, which is quicker where there are millions.
+
+    ``starts`` and ``ends`` are arrays or lists of seconds. Raises ``ValueError`` unless each has
+    as many entries as ``labels``.
+
+    >>> IntervalColumns([0.0, 0.3], [0.3, 0.42], ["B", "AA"])[1]
+    Interval(start=0.3, end=0.42, label='AA')
+    """
+
+    def __init__(self, starts: Any, ends: Any, labels: Sequence[Any]) -> None:
+        if not len(starts) == len(ends) == len(labels):
+            raise ValueError("starts, ends and labels must be equally long.")
+        self.starts, self.ends, self.labels = starts, ends, labels
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[Interval]:
+        rows = zip(self.starts, self.ends, self.labels, strict=True)
+        return map(tuple.__new__, repeat(Interval), rows)  # Interval(*row), but in C
+
+    def __getitem__(self, index: Any) -> Any:
+        kind = type(self) if isinstance(index, slice) else Interval
+        return kind(self.starts[index], self.ends[index], self.labels[index])
+
+    def __repr__(self) -> str:
+        return repr(list(self))
 
 
 @dataclass(frozen=True)

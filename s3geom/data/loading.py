@@ -16,7 +16,7 @@ from s3geom.contract.dataset import Dataset
 from s3geom.contract.labels import Annotation, LabelSource, commonest_of
 from s3geom.contract.own_members import host_option
 from s3geom.contract.track import UNKNOWN, Track
-from s3geom.data.annotations import find_problem
+from s3geom.data.annotations import find_problems
 from s3geom.data.copies import find_near_copies, group_copies
 from s3geom.data.mask import choose_mask
 from s3geom.data.pauses import find_unnamed_silence
@@ -37,7 +37,7 @@ def read_corpus(corpus: Corpus, context: Context, sources: Iterable[LabelSource]
     selection = Selection(corpus)
     with errors_about("corpus"):
         listed = select_recordings(selection, sources, context)
-        selection.admit([replace(utterance, checksum="") for utterance in listed], context)
+        selection.admit([replace(u, checksum="") if u.checksum else u for u in listed], context)
         selection.utterances = [
             replace(u, whole=u.id) if selection.needs_cutting(u) else u
             for u in selection.utterances
@@ -87,11 +87,8 @@ def read_annotations(
                 if not parents(source):
                     raise InputError("only a source that reads another label may return a Track.")
                 continue
-            problems = {
-                u.id: find_problem(u, found.get(u.id), u.id in selection.tiers)
-                for u in selection.utterances
-            }
-            selection.leave_out({u: f"label '{name}', {why}" for u, why in problems.items() if why})
+            problems = find_problems(selection.utterances, found, selection.tiers)
+            selection.leave_out({u: f"label '{name}', {why}" for u, why in problems.items()})
     return annotations
 
 

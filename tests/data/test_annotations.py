@@ -10,7 +10,7 @@ import pytest
 import s3geom
 from s3geom import Interval, Missing
 from s3geom.contract.track import UNKNOWN
-from s3geom.data.annotations import build_track, find_problem
+from s3geom.data.annotations import build_track, find_problem, find_problems
 
 
 class Given(s3geom.LabelSource):
@@ -169,3 +169,30 @@ def test_equal_neighbours_stay_two_tokens_and_silences_are_joined():
     track = build_track(Given(), [utterance("u", 0.7)], {"u": intervals})
     steps = track.steps_at(np.zeros(7, int), np.arange(7) / 10 + 0.05)
     assert steps.tolist() == [0, 0, 1, 2, 3, 3, 4]
+
+
+def test_utterances_in_batches_get_the_problems_and_steps_that_each_has_alone(monkeypatch):
+    monkeypatch.setattr("s3geom.data.intervals._BATCH", 7)
+    rng = random.Random(0)
+    utterances = [utterance(f"u{i}", rng.choice([0.5, 1.0])) for i in range(100)]
+    lists = {}
+    for u in utterances:
+        edges = sorted(rng.sample(range(60), rng.choice([0, 2, 6, 6])))
+        shifts = [0, 0, 0, 0, 0, 0, 0, -0.001, 0.005, -0.05, 0.05, np.nan]
+        lists[u.id] = [
+            Interval(a / 100, b / 100 + rng.choice(shifts), rng.choice("abc"))
+            for a, b in pairwise(edges)
+        ][:: rng.choice([1, 1, 1, -1])]
+    columns = {
+        name: s3geom.IntervalColumns(*([row[i] for row in rows] for i in range(3)))
+        for name, rows in lists.items()
+    }
+    alone = {u.id: find_problem(u, lists[u.id]) for u in utterances}
+    problems = find_problems(utterances, columns)
+    assert problems == {name: problem for name, problem in alone.items() if problem}
+    assert len({problem.partition(":")[0] for problem in problems.values()}) >= 5
+    sound = [u for u in utterances if u.id not in problems]
+    assert len(sound) > 14
+    track, times = build_track(Given(), sound, columns), np.arange(500) / 1000
+    for index, u in enumerate(sound):
+        assert names_at(track, index, times) == names_at(build_track(Given(), [u], lists), 0, times)

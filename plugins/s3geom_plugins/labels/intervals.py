@@ -2,17 +2,17 @@
 
 import sys
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 import s3geom
 
 
-class Intervals(Sequence[s3geom.Interval]):
-    """A compact list of ``Interval``."""
+class Intervals(s3geom.IntervalColumns):
+    """A compact list of ``Interval`` that can grow."""
+
+    labels: list[str]
 
     def __init__(
         self, starts: Iterable[float] = (), ends: Iterable[float] = (), labels: Iterable[str] = ()
@@ -25,20 +25,6 @@ class Intervals(Sequence[s3geom.Interval]):
         self.starts.append(start)
         self.ends.append(end)
         self.labels.append(sys.intern(label))
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __iter__(self) -> Iterator[s3geom.Interval]:
-        rows = zip(self.starts, self.ends, self.labels, strict=True)
-        return map(tuple.__new__, repeat(s3geom.Interval), rows)  # Interval(*row), but in C
-
-    def __getitem__(self, index: Any) -> Any:
-        kind = Intervals if isinstance(index, slice) else s3geom.Interval
-        return kind(self.starts[index], self.ends[index], self.labels[index])
-
-    def __repr__(self) -> str:
-        return repr(list(self))
 
     def in_seconds(self, units_per_second: float) -> "Intervals":
         """The same intervals, with each time divided by ``units_per_second``."""

@@ -106,7 +106,7 @@ def test_no_utterance_gets_another_ones_labels(tmp_path, seed):
         expected[tmp_path / path] = path if has_labels else None
     found = select(Folder, root=tmp_path / "c", max_per_speaker=rng.choice([1, 2, 6]), seed=seed)
     source = Htk(path=rng.choice([tmp_path, None]) if "{s}/lab" in labels else tmp_path)
-    given = source.gather(found)
+    given = source.gather(found, s3geom.Context())
     own = {u.path: given[u.id] for u in found}
     own = {path: None if isinstance(x, s3geom.Missing) else x[0].label for path, x in own.items()}
     assert own == {u.path: expected[u.path] for u in found}

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 import s3geom
 from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
+from s3geom_plugins.labels.formats.parsed import Parts, code_of, parsed_once
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line
 from s3geom_plugins.matching import Entry, Place
@@ -24,8 +25,8 @@ class Ctm(KaldiSource):
     path: Path
     """The CTM file, which may be gzipped."""
 
-    def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
-        parts = _parse_ctm(self.path)
+    def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
+        parts = parsed_once(self.path, lambda: _parse_ctm(self.path), _CODE, context.cache)
         self.name_numbers(parts.values())
         files: dict[str, _Channels] = defaultdict(dict)
         for (name, channel), intervals in parts.items():
@@ -85,8 +86,8 @@ def _renamed_recordings(
     return {recording: (file, side) for recording, (file, side) in names.items() if file in in_ctm}
 
 
-def _parse_ctm(path: Path) -> dict[tuple[str, str], Intervals]:
-    parts: dict[tuple[str, str], Intervals] = defaultdict(Intervals)
+def _parse_ctm(path: Path) -> Parts:
+    parts: Parts = defaultdict(Intervals)
     for number, line in s3geom.read_lines(path):
         if line.startswith((";;", "# ")):
             continue
@@ -101,3 +102,6 @@ def _parse_ctm(path: Path) -> dict[tuple[str, str], Intervals]:
     if not parts:
         raise s3geom.InputError(f"{path} is empty. Check the labels' 'path'.")
     return parts
+
+
+_CODE = code_of(_parse_ctm)

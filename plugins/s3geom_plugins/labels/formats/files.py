@@ -29,11 +29,11 @@ class FileSource(s3geom.LabelSource):
     """Where time 0 is, for segments. By default, the start of what the labels are named after."""
 
     @abstractmethod
-    def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
+    def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
         """Find the entries, and ``assign`` them to all the utterances."""
 
     def read(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
-        labels = self.gather(utterances)
+        labels = self.gather(utterances, context)
         timed = [label for label in labels.values() if isinstance(label, Intervals)]
         if not self.numeric:
             refuse_measurements(symbols_of(timed), self)
@@ -112,7 +112,7 @@ class FolderSource(FileSource):
     def parse(self, path: Path, speaker: str) -> Intervals:
         """One file's intervals, in its own units. Raises ``InputError``."""
 
-    def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
+    def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
         parse = lru_cache(maxsize=8)(self.parse)
 
         def load(entry: Entry, utterance: s3geom.Utterance) -> Intervals:

@@ -30,10 +30,10 @@ class Htk(FolderSource):
     def parse(self, path: Path, speaker: str) -> Intervals:
         return _parse(path, s3geom.read_lines(path))
 
-    def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
+    def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
         path = self.path
         if path is None or not path.is_file() or not _is_master(path):
-            return _without_context(super().gather(utterances))
+            return _without_context(super().gather(utterances, context))
         parts = _parse_master(path)
         labels = self.assign(lambda entry, _: parts[entry], Place(path, parts, utterances))
         return _without_context(labels)

@@ -7,6 +7,7 @@ from pathlib import Path
 import s3geom
 from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
+from s3geom_plugins.labels.formats.parsed import Parts, code_of, parsed_once
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.matching import Entry, Place
 
@@ -27,7 +28,13 @@ class Table(KaldiSource):
     column: str = "phone"
     """The column that holds the labels."""
 
-    def gather(self, utterances: Sequence[s3geom.Utterance]) -> Labels:
+    def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
+        parts = parsed_once(self.path, self._parse, (_CODE, self.column), context.cache)
+        self.name_numbers(parts.values())
+        place = Place(self.path, [Entry(name) for (name,) in parts], utterances)
+        return self.assign(lambda entry, _: parts[(entry.name,)], place)
+
+    def _parse(self) -> Parts:
         table = s3geom.Table(self.path, ["utt_id", "start_time"], _ALIASES)
         column = s3geom.Table.column_name(self.column)
         if column not in table.columns:
@@ -36,15 +43,16 @@ class Table(KaldiSource):
         length = "phone_dur" if "phone_dur" in table.columns else "end_time"
         if length not in table.columns:
             raise s3geom.InputError(f"{self.path} needs a column phone_dur or end_time.")
-        parts: dict[str, Intervals] = defaultdict(Intervals)
+        parts: Parts = defaultdict(Intervals)
         for row in table.rows(numbers=["start_time", length]):
             row.filled("start_time"), row.filled(length)
             start, end = row.numbers.values()
             if length == "phone_dur":
                 end += start
-            parts[row.filled("utt_id")].add(start, end, row.cells[column])
+            parts[(row.filled("utt_id"),)].add(start, end, row.cells[column])
         if not any(any(part.labels) for part in parts.values()):
             raise s3geom.InputError(f"{self.path} has no labels in its column '{column}'.")
-        self.name_numbers(parts.values())
-        place = Place(self.path, list(map(Entry, parts)), utterances)
-        return self.assign(lambda entry, _: parts[entry.name], place)
+        return parts
+
+
+_CODE = code_of(Table, s3geom.Table)
