@@ -1,10 +1,10 @@
 """A whole study, from a recipe to its results."""
 
-import os
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from s3geom.base.garbage import collecting_seldom
 from s3geom.base.progress import Progress
 from s3geom.base.tracebacks import debugging
 from s3geom.contract.context import Context
@@ -57,8 +57,8 @@ def run(
     0   logmel      0  isoscore
     """
     started = time.perf_counter()
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: torch encodes a tenth faster
-    loaded = load_recipe(recipe, set, only, plugins)
+    with collecting_seldom():
+        loaded = load_recipe(recipe, set, only, plugins)
     if out is not None:
         check_out(Path(out))
     context = Context(Cache(cache), offline, progress=Progress(quiet))
@@ -75,6 +75,7 @@ def run(
         if measured_nothing and earlier_run(Path(out))["files"]:
             context.progress.say(f"Nothing was measured, so the earlier results in {out} are kept.")
         else:
-            results.save(Path(out), cache=context.cache)
+            with collecting_seldom():
+                results.save(Path(out), cache=context.cache)
             context.progress.say(f"Report: {Path(out, 'report.html')}")
     return results

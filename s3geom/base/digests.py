@@ -19,7 +19,7 @@ def digest(*values: Any) -> str:
     >>> digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
     True
     """
-    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True, default=_stand_in).encode())
+    return xxhash.xxh3_128_hexdigest(_ENCODER.encode(values).encode())
 
 
 def _stand_in(value: Any) -> Any:
@@ -37,6 +37,9 @@ def _stand_in(value: Any) -> Any:
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     raise TypeError(f"cannot make a cache key from a {type(value).__name__}")
+
+
+_ENCODER = json.JSONEncoder(sort_keys=True, default=_stand_in)
 
 
 def file_digest(path: Path) -> str:

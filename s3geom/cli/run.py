@@ -1,5 +1,7 @@
 """``s3geom run``: a whole study, then what needs attention, and a table of the findings."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from s3geom.base.errors import tells_of_shortage
+from s3geom.base.garbage import collecting_seldom
 from s3geom.cli.common import (
     CacheFolder,
     Debug,
@@ -38,10 +41,12 @@ def run(
     debug: Debug = False,
 ) -> None:
     """Run a recipe and write its results folder."""
-    from s3geom import study
-    from s3geom.cli.summary import print_summary
-    from s3geom.report.highlights import stated
-    from s3geom.report.view import View
+    atexit.register(gc.freeze)  # or Python would search all its objects again as it ends
+    with collecting_seldom():
+        from s3geom import study
+        from s3geom.cli.summary import print_summary
+        from s3geom.report.highlights import stated
+        from s3geom.report.view import View
 
     out = out or Path("results", Path(recipe).stem)
     results = study.run(

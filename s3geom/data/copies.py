@@ -48,9 +48,10 @@ def group_copies(
     for one, other in near:
         both = joined.get(one, {one}) | joined.get(other, {other})
         joined |= dict.fromkeys(both, both)
+    names = {checksum: min(group) for checksum, group in joined.items()}
     groups = defaultdict(list)
     for utterance in utterances:
-        groups[min(joined.get(utterance.checksum, [utterance.checksum]))].append(utterance)
+        groups[names.get(utterance.checksum, utterance.checksum)].append(utterance)
     return [sorted(group, key=_preference) for group in groups.values() if len(group) > 1]
 
 

@@ -82,6 +82,8 @@ class Selection:
         A recording is not lost while one of its copies remains.
         """
         self.left_out |= reasons
+        if self.utterances and not self.left_out:
+            return
         self.utterances = [u for u in self.utterances if u.id not in reasons]
         recording = {u.id: group[0].id for group in self.copies for u in group}
         names = {u.whole or u.id for u in self.utterances}

@@ -1,5 +1,6 @@
 """From the options of a run to the runner of its tasks. ``run`` and ``check`` refuse alike."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ def open_runner(
     recipe: Recipe, context: Context, device: str, workers: int | None, scheduler: str | None
 ) -> Iterator[Runner]:
     """Nothing starts before the first task. A cluster's GPU need not be on this machine."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: torch encodes a tenth faster
     check_device_name(device)
     if workers and scheduler:
         raise InputError("give --workers or --scheduler, not both.")

@@ -7,10 +7,11 @@ import numpy as np
 
 from s3geom.base.digests import digest, plain
 from s3geom.base.errors import InputError, errors_about, explain, some
+from s3geom.base.garbage import collecting_seldom
 from s3geom.contract.context import Context
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.dataset import UTTERANCE, Dataset
-from s3geom.contract.metric import Metric, pooling_of, scale_of
+from s3geom.contract.metric import Metric, Result, pooling_of, scale_of
 from s3geom.contract.own_members import host_method
 from s3geom.contract.pooling import Pooling
 from s3geom.data.loading import read_corpus, read_dataset
@@ -55,8 +56,11 @@ class Plan:
     """What is kept of every layer that is encoded, whether or not a metric asks for it."""
     repeats: list["Plan"] = field(default_factory=list)
     """A plan for each of the recipe's later ``seeds``, on the same data and trained models."""
+    cached: dict[str, Result] = field(default_factory=dict)
+    """The values that have been read from the cache, by the key of their ``ValueEntry``."""
 
 
+@collecting_seldom()
 def make_plan(recipe: Recipe, context: Context) -> Plan:
     for problem in recipe.registry.problems:
         context.progress.say(problem, "yellow")

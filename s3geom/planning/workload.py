@@ -75,8 +75,9 @@ def find_workload(plan: Plan, job: Job, store: Store) -> Workload:
                 workload.fail([(layer, name)], measure.error)
                 continue
             entry = ValueEntry(digest(key, layer), labels, measure.inputs)
-            result = entry.read(plan.context.cache, dataset)
+            result = plan.cached.get(entry.key) or entry.read(plan.context.cache, dataset)
             if result:
+                plan.cached[entry.key] = result
                 workload.settle(layer, name, result)
             else:
                 workload.pending[layer, name] = entry

@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 
 import s3geom
 from s3geom.cli import app
+from s3geom.planning.cached_values import ValueEntry
 
 
 def computed(results):
@@ -229,3 +230,14 @@ def test_a_caller_s_autocast_changes_nothing(toy_root):
         inside = run(toy_root).table
         assert torch.is_autocast_enabled("cpu")
     pd.testing.assert_frame_equal(inside, run(toy_root, cache=toy_root / "fresh").table)
+
+
+def test_a_cached_run_reads_each_value_once(toy_root, monkeypatch):
+    given = toy.recipe(toy_root, metrics={"isoscore": {}})
+    first = toy.run(toy_root, given)
+    keys, read = [], ValueEntry.read
+    monkeypatch.setattr(
+        ValueEntry, "read", lambda self, *a: keys.append(self.key) or read(self, *a)
+    )
+    assert toy.run(toy_root, given).table.equals(first.table)
+    assert len(keys) == len(set(keys)) >= len(first.table)

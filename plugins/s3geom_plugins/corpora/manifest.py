@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import field_validator
@@ -110,7 +109,7 @@ class Manifest(s3geom.Corpus):
         return speakers
 
 
-def _file_name(row: s3geom.Row) -> Path:
+def _file_name(row: s3geom.Row) -> str:
     name = row.filled("path")
     if _WITHIN_ARCHIVE.search(name):
         raise s3geom.InputError(
@@ -118,10 +117,8 @@ def _file_name(row: s3geom.Row) -> Path:
         )
     if "\0" in name:
         raise s3geom.InputError(f"{row.where}: {name!r} is no file's name: it holds a zero byte.")
-    path = Path(name.replace("\\", "/"))
-    with suppress(RuntimeError):  # a name such as ~a.wav, which is nobody's home
-        path = path.expanduser()
-    return path
+    # Unlike Path's, this keeps a name such as ~a.wav, which is nobody's home.
+    return os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
 
 
 def _differing_parts(paths: list[Path]) -> list[tuple[str, ...]]:

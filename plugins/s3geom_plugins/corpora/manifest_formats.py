@@ -53,8 +53,9 @@ def _aliases(columns: Collection[str]) -> dict[str, str]:
 
 
 def _table(path: Path) -> Rows:
-    columns = s3geom.Table(path, ["path"], _ALIASES | {"offset": "offset"}).columns
-    table = s3geom.Table(path, ["path"], _aliases(columns))
+    table = s3geom.Table(path, ["path"], _ALIASES | {"offset": "offset"})
+    if "offset" in table.columns:  # whose meaning depends on the other columns
+        table = s3geom.Table(path, ["path"], _aliases(table.columns))
     times: list[str] = [name for name in ("start", "end") if name in table.columns]
     if times == ["start"] and "duration" in table.columns:
         times.append("duration")

@@ -52,10 +52,11 @@ class HeldOut(IncludesSilence):
 
     def _split(self, dataset: s3geom.Dataset) -> splits.Split | None:
         """None for the split of frames, which depends on the upstream's frame rate."""
-        if self.split == "across_speaker":
-            return splits.across_speaker(dataset, self.group_by)
-        if self.split == "within_speaker":
-            return splits.within_speaker(dataset, self.group_by)
+        if self.split in ("across_speaker", "within_speaker"):
+            is_across = self.split == "across_speaker"
+            make = splits.across_speaker if is_across else splits.within_speaker
+            key = make, self.group_by, dataset.seed
+            return dataset.remembered(key, lambda: make(dataset, self.group_by))
         if self.group_by:
             raise s3geom.InputError(
                 "group_by works only with split: across_speaker or within_speaker. Remove it."
