@@ -3,7 +3,7 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
@@ -18,6 +18,7 @@ from s3geom.base.errors import InputError, S3geomError, explain
 from s3geom.contract.context import Context
 from s3geom.engine.devices import resolve_device
 from s3geom.engine.runners import Key, Runner
+from s3geom.engine.turns import Turns
 from s3geom.engine.worker import Setup, run_task, state_of
 from s3geom.planning.keys import host_code
 from s3geom.recipe.building import Recipe
@@ -38,6 +39,17 @@ class ClusterRunner(Runner):
     def __init__(self, connect: Callable[[], tuple[Any, Setup]]) -> None:
         self._connect = connect
         self._connection: tuple[Any, Setup] | None = None
+        self._turns = Turns()
+
+    def for_each(self, work: Callable[[str], None], upstreams: Iterable[str]) -> None:
+        self._turns.overlap(work, upstreams, self._worker_count)
+
+    def _worker_count(self) -> int:
+        """As many upstreams as that keep every worker busy, even if each has only one task."""
+        return max(len(self._connection[0].nthreads()), 1) if self._connection else 1
+
+    def wait_until(self, is_ready: Callable[[], object]) -> None:
+        self._turns.wait_until(is_ready)
 
     def _connected(self) -> tuple[Any, Setup]:
         self._connection = self._connection or self._connect()
@@ -50,23 +62,29 @@ class ClusterRunner(Runner):
     def map(
         self, function: Callable[..., Any], tasks: Mapping[Key, tuple[Any, ...]]
     ) -> Generator[tuple[Key, Any]]:
-        from distributed import Future, as_completed
+        from distributed import Future
 
         client, setup = self._connected()
-        futures = {}
+        futures: dict[Any, Key] = {}
         try:
             for key, arguments in tasks.items():
                 # As bytes, which only a worker that has the plugins' code will unpickle.
                 with _by_value(setup):
                     packed = [a if isinstance(a, Future) else _packed(a) for a in arguments]
                 task = cloudpickle.dumps(function), *packed
-                futures[client.submit(run_task, setup, *task, pure=False)] = key
-            for future in as_completed(futures, loop=client.loop):
+                # Strictly in order, so that a worker does not go to and fro between two models.
+                future = client.submit(run_task, setup, *task, pure=False, fifo_timeout=0)
+                future.add_done_callback(lambda _: self._turns.wake())
+                futures[future] = key
+            while futures:
+                self.wait_until(lambda: any(each.done() for each in futures))
+                future = next(filter(Future.done, futures))
                 try:
                     outcome = future.result()
                 except Exception as error:
                     outcome = S3geomError(f"Dask lost the task ({explain(error)})")
-                yield futures[future], outcome
+                future.release()
+                yield futures.pop(future), outcome
         finally:
             for future in futures:
                 future.release()

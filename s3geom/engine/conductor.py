@@ -1,4 +1,4 @@
-"""Carries out a plan, one upstream after another, so that only one's frames need the disk."""
+"""Carries out a plan, upstream by upstream, so that the frames of all need not fit the disk."""
 
 import time
 from collections import defaultdict
@@ -15,11 +15,12 @@ from s3geom.base.errors import (
     readable_size,
 )
 from s3geom.contract.layer import UnplannedSumsError
+from s3geom.engine.frame_space import FrameSpace
 from s3geom.engine.runners import Runner
 from s3geom.planning.forecast import forecast, require_disk
 from s3geom.planning.job import Job
 from s3geom.planning.plan import Plan
-from s3geom.planning.requests import Request, Requests, Shortfall, find_shortfall
+from s3geom.planning.requests import Request, Requests, Shortfall, find_shortfall, frame_bytes
 from s3geom.planning.workload import (
     Workload,
     description_key,
@@ -27,7 +28,7 @@ from s3geom.planning.workload import (
     known_store,
     wanted_of,
 )
-from s3geom.storage.housekeeping import free_bytes, pin, prune_frames
+from s3geom.storage.housekeeping import free_bytes
 from s3geom.storage.store import LostEntryError, Shard, Store
 
 _ATTEMPTS = 3  # at making and reading entries that turn out to be corrupt
@@ -42,24 +43,30 @@ class Conductor:
         self.workloads: dict[str, Workload] = {}
         self.timings: dict[str, float] = defaultdict(float)
         self.devices: set[str] = set()
-        self._budget = plan.recipe.settings.storage.cache_gb * 1e9
+        self._space = FrameSpace(self.cache, plan.recipe.settings.storage.cache_gb * 1e9, runner)
+        self._in_use: set[str] = set()  # the upstreams whose models have tasks under way
         self._unplanned = Request()  # the sums that metrics have asked for without declaring them
         self.repeats = [Conductor(repeat, runner, device) for repeat in plan.repeats]
         for repeat in self.repeats:
             repeat.timings, repeat.devices = self.timings, self.devices
+            repeat._space, repeat._in_use = self._space, self._in_use
 
     def run(self) -> None:
         jobs = [self.plan.jobs[name] for name in self.plan.recipe.selected]
         for job in jobs:  # only loading can tell whether these layers exist
             if job.status == "ok" and job.layers and not job.upstream.shape():
                 self._describe(job)
-        require_disk(self.plan, forecast(self.plan))
-        for name in self.plan.recipe.selected:
-            # Every seed has its turn while the upstream's frames are still on the disk.
-            worked = [each._complete(each.plan.jobs[name]) for each in (self, *self.repeats)]
-            if any(worked):
-                pin(self.cache, {job.key for job in self._compared()})
-                prune_frames(self.cache, self._budget)
+        forecasts, names = forecast(self.plan), self.plan.recipe.selected
+        require_disk(self.plan, forecasts)
+        self._space.set_aside(sum(each.statistics for each in forecasts.values()))
+        self.runner.for_each(self._complete_seeds, names)
+        self.workloads = {name: self.workloads[name] for name in names if name in self.workloads}
+
+    def _complete_seeds(self, name: str) -> None:
+        """Every seed has its turn while the upstream's frames are still on the disk."""
+        for each in (self, *self.repeats):
+            each._complete(each.plan.jobs[name])
+        self._space.release(name, kept={job.key for job in self._compared()})
 
     def _compared(self) -> list[Job]:
         """The upstreams that metrics compare with."""
@@ -74,8 +81,23 @@ class Conductor:
         finally:
             self.timings[stage] += time.perf_counter() - started
 
+    def _wait_for(self, job: Job) -> None:
+        """Several upstreams may compare with this one. Only the first should load or encode it."""
+        self.runner.wait_until(lambda: job.name not in self._in_use)
+
+    @contextmanager
+    def _using(self, job: Job, stage: str) -> Iterator[None]:
+        """Time a stage of an upstream, and make ``_wait_for`` wait until it ends."""
+        self._in_use.add(job.name)
+        try:
+            with self._timed(stage):
+                yield
+        finally:
+            self._in_use.remove(job.name)
+
     def _identify(self, job: Job) -> None:
         """Complete the keys of an upstream that names no weights, by what its model gives."""
+        self._wait_for(job)
         if job.status == "ok" and not job.names_weights and not job.identity:
             from s3geom.engine.models import identify
 
@@ -100,24 +122,24 @@ class Conductor:
         stage = f"load {job.name}"
         if stage not in self.timings:
             self.context.progress.say(f"{job.name}: loading")
-        with self._timed(stage):
+        with self._using(job, stage):
             ((_, outcome),) = self.runner.map(task, {job.name: (job, self.device, argument)})
         if isinstance(outcome, BaseException):
             self.context.progress.say(job.give_up(outcome), "yellow")
             return None
         return outcome
 
-    def _complete(self, job: Job) -> bool:
-        """Find or compute the upstream's values. Says whether any had to be computed."""
+    def _complete(self, job: Job) -> None:
+        """Find or compute the upstream's values."""
         for other in self._compared():  # whose keys are part of the values' keys
             self._identify(other)
         store = self._describe(job)
         if not store:
-            return False
+            return
         self.workloads[job.name] = workload = find_workload(self.plan, job, store)
         if not workload.pending:
-            return False
-        pin(self.cache, {each.key for each in (job, *self._compared())})
+            return
+        self._space.claim(job.name, self._frames_read(job, store, workload))
         try:
             self._encode_and_measure(job, store, workload)
         except InputError:
@@ -125,19 +147,40 @@ class Conductor:
         except S3geomError as error:
             self.context.progress.say(job.give_up(error), "yellow")
             workload.fail(list(workload.pending), job.message)
-        return True
+
+    def _frames_read(self, job: Job, store: Store, workload: Workload) -> dict[str, float]:
+        """The bytes of frames that the pending values read, by their upstream's key."""
+        sizes = dict.fromkeys((each.key for each in (job, *self._compared())), 0.0)
+        reads = [(job, store, wanted_of(self.plan, store, workload.pending, own=True))]
+        for name, tasks in self._readers(workload).items():
+            other = self.plan.jobs[name]
+            theirs = self._describe(other)
+            if theirs:
+                reads.append((other, theirs, wanted_of(self.plan, theirs, tasks, own=False)))
+        for owner, source, wanted in reads:
+            sizes[owner.key] = max(sizes[owner.key], frame_bytes(source, self.plan.dataset, wanted))
+        return sizes
+
+    def _readers(self, workload: Workload) -> dict[str, list[tuple[int, str]]]:
+        """For each upstream that metrics compare with, the pending values that do."""
+        readers = defaultdict(list)
+        for task in workload.pending:
+            for name in self.plan.measures[task[1]].metric.resolved_needs().upstreams:
+                readers[name].append(task)
+        return readers
 
     def _encode_and_measure(self, job: Job, store: Store, workload: Workload) -> None:
         """Encode and measure, and do so again whenever a metric finds that an entry is lacking."""
         stores, losses = {job.name: store}, 0
         while workload.pending:
+            planned = self._unplanned.crossings
             try:
                 self._fill_others(workload, stores)
                 self._fill(job, store, wanted_of(self.plan, store, workload.pending, own=True))
                 self._measure(job, stores, workload)
             except LostEntryError as error:
                 asked = frozenset(error.args if isinstance(error, UnplannedSumsError) else ())
-                if not asked <= self._unplanned.crossings:
+                if not asked <= planned:
                     self._unplanned |= Request(crossings=asked)
                     continue
                 losses += 1
@@ -149,11 +192,7 @@ class Conductor:
 
     def _fill_others(self, workload: Workload, stores: dict[str, Store]) -> None:
         """Add the upstreams that metrics compare with. If one cannot be had, only those fail."""
-        readers = defaultdict(list)
-        for task in workload.pending:
-            for name in self.plan.measures[task[1]].metric.resolved_needs().upstreams:
-                readers[name].append(task)
-        for name, tasks in readers.items():
+        for name, tasks in self._readers(workload).items():
             other = self.plan.jobs[name]
             store = self._describe(other)
             if store:
@@ -169,6 +208,7 @@ class Conductor:
 
     def _fill(self, job: Job, store: Store, wanted: Requests) -> None:
         """Put in the cache what it lacks of these requests."""
+        self._wait_for(job)
         dataset = self.plan.dataset
         wanted = {k: each | self._unplanned if each.moments else each for k, each in wanted.items()}
         shortfall = find_shortfall(store, dataset, wanted, self.plan.cheap)
@@ -177,9 +217,11 @@ class Conductor:
         from s3geom.engine.encoding import encode_shard
         from s3geom.engine.layer_writer import sum_stored_frames
 
-        self._make_room(store, shortfall)
+        needed = shortfall.bytes_needed(store, dataset)
         try:
-            with self._timed(f"encode {job.name}"):
+            with self._space.writing(*needed), self._using(job, f"encode {job.name}"):
+                if sum(needed) > free_bytes(self.cache):
+                    raise self._disk_full(store, shortfall)
                 summing, encoding = f"{job.name}: summing the frames of", f"{job.name}: encoding"
                 self._run_shards(summing, sum_stored_frames, (), store, shortfall.to_sum)
                 self._run_shards(encoding, encode_shard, (job,), store, shortfall.to_encode)
@@ -216,12 +258,6 @@ class Conductor:
                         raise outcome if can_mend else S3geomError(explain(outcome))
                     self.devices.add(outcome)
                     advance(0 if inner else parts[shard].seconds.sum())
-
-    def _make_room(self, store: Store, shortfall: Shortfall) -> None:
-        statistics, frames = shortfall.bytes_needed(store, self.plan.dataset)
-        prune_frames(self.cache, self._budget - frames, free=1.05 * (statistics + frames))
-        if statistics + frames > free_bytes(self.cache):
-            raise self._disk_full(store, shortfall)
 
     def _disk_full(self, store: Store, shortfall: Shortfall) -> DiskFullError:
         needed = max(sum(shortfall.bytes_needed(store, self.plan.dataset)), 1e7)

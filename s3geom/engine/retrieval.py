@@ -17,7 +17,7 @@ from s3geom.planning.plan import Measure, make_plan
 from s3geom.planning.requests import Request, Requests, find_shortfall
 from s3geom.recipe.building import Recipe, Source, build_recipe
 from s3geom.recipe.document import Overrides, read_document
-from s3geom.storage.housekeeping import lease, pin, prune_frames
+from s3geom.storage.housekeeping import lease
 from s3geom.storage.store import LostEntryError, Store
 
 Value = TypeVar("Value")
@@ -72,15 +72,14 @@ class Retriever(Conductor):
             layer.needs = measure.metric.resolved_needs()
             return read(layer)
 
-        pin(self.cache, [job.key])
+        self._space.claim(job.name, {job.key: 0})
         try:
             return attempt()
         except LostEntryError:
             store.remove_corrupt_entries()
             return attempt()
         finally:
-            pin(self.cache, [])
-            prune_frames(self.cache, self._budget)
+            self._space.release(job.name)
 
     def write_files(self, job: Job, folder: Path) -> None:
         """Encode all the audio into .npy files. The same pass sums what the reading needs."""

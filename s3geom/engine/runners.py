@@ -1,6 +1,6 @@
 """Where tasks run: here in this process. ``cluster.py`` has the other place."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, TypeVar
 
 from s3geom.base.errors import S3geomError, explain, is_disk_full
@@ -12,6 +12,14 @@ class Runner:
     """Runs tasks one after another, each on all the cores."""
 
     in_process = True
+
+    def for_each(self, work: Callable[[str], None], upstreams: Iterable[str]) -> None:
+        """Do the work of each upstream. On a cluster, several are under way at once."""
+        for name in upstreams:
+            work(name)
+
+    def wait_until(self, is_ready: Callable[[], object]) -> None:
+        """Let other upstreams go on until this holds. Here no other is under way."""
 
     def share(self, value: Any) -> Any:
         """A stand-in for a large argument that many tasks take."""

@@ -54,13 +54,13 @@ class Shortfall:
         statistics = frames = 0.0
         for shard, requests in (self.to_encode | self.to_sum).items():
             part = dataset.part(shard.first, shard.stop)
-            for (layer, pooling), request in requests.items():
+            for (layer, _), request in requests.items():
                 width = store.widths[layer]
                 cells = sum(part.grouping(crossing).size for crossing in request.crossings)
                 statistics += (
                     4 * width * (width * (request.moments + len(request.tokens) / 2) + cells)
                 )
-                frames += 2 * width * stored_rows(store, part, (layer, pooling)) * request.frames
+            frames += frame_bytes(store, part, requests)
         return statistics, frames
 
 
@@ -70,6 +70,12 @@ def stored_rows(store: Store, dataset: Dataset, target: Target) -> float:
     if pooling is None:
         return dataset.seconds[dataset.stored].sum() * store.framings[layer].rate
     return dataset.stored[times(pooling.tokens(dataset).middles)[0]].sum()
+
+
+def frame_bytes(store: Store, dataset: Dataset, requests: Requests) -> float:
+    """The disk that the frames and pooled points of these requests take."""
+    stored = [target for target, request in requests.items() if request.frames]
+    return sum(2 * store.widths[each[0]] * stored_rows(store, dataset, each) for each in stored)
 
 
 def find_shortfall(store: Store, dataset: Dataset, wanted: Requests, cheap: Request) -> Shortfall:

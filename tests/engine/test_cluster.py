@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import editing
 import pandas as pd
@@ -48,6 +49,52 @@ def test_workers_give_one_process_s_results_and_load_a_model_once(toy_root, clus
     results = run(toy_root, recipe, scheduler=cluster[0].scheduler_address)
     assert (toy_root / "log").read_text().count("load") <= 2
     assert_same(results, run(toy_root, recipe, cache=toy_root / "alone"))
+
+
+class Meeting(s3geom.Metric):
+    """The most upstreams that were being measured at once, while it waited for another one."""
+
+    needs = s3geom.Needs(frames=True)
+    folder: str
+    patience: float
+
+    def compute(self, layer):
+        mine = Path(self.folder, layer.upstream)
+        mine.touch()
+        deadline = time.monotonic() + self.patience
+        while len(os.listdir(self.folder)) < 2 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        met = len(os.listdir(self.folder))
+        if met < 2:
+            mine.unlink()
+        return met
+
+
+@pytest.mark.parametrize(("cache_gb", "patience", "met"), [(0.001, 30, 2), (0.0005, 1, 1)])
+def test_upstreams_overlap_if_their_frames_fit_the_budget(
+    toy_root, cluster, cache_gb, patience, met
+):
+    (toy_root / "present").mkdir()
+    recipe = toy.recipe(
+        toy_root,  # 1,800 frames of 100 values, so 0.36 MB for each upstream
+        upstreams={n: {"use": "toy", "seed": ord(n), "width": 100, "layers": [1]} for n in "ab"},
+        metrics={"meeting": {"folder": str(toy_root / "present"), "patience": patience}},
+        storage={"cache_gb": cache_gb},
+    )
+    results = run(toy_root, recipe, scheduler=cluster[0].scheduler_address, plugins=[Meeting])
+    assert results.table.value.tolist() == [met, met]
+    assert len(list(toy_root.glob("cache/*/frames/*"))) == met
+
+
+def test_overlapping_upstreams_share_one_encoding_of_what_they_compare_with(toy_root, cluster):
+    upstreams = {name: {"use": "toy", "seed": ord(name), "layers": [1]} for name in "cba"}
+    upstreams["a"]["log"] = str(toy_root / "log")
+    metrics = {"cka": {"upstream": "a", "layer": 1}, "isoscore": {}}
+    recipe = toy.recipe(toy_root, upstreams=upstreams, metrics=metrics, seeds=[0, 1])
+    results = run(toy_root, recipe, scheduler=cluster[0].scheduler_address)
+    on_workers = toy.encodings(toy_root)
+    assert_same(results, run(toy_root, recipe, cache=toy_root / "alone"))
+    assert on_workers == toy.encodings(toy_root)
 
 
 @pytest.mark.parametrize("stage", ["encoding 8", "measuring 2"])
