@@ -7,10 +7,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
-from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest import mock
 
 import cloudpickle
 
@@ -18,17 +16,16 @@ from s3geom.base.errors import InputError, S3geomError, explain
 from s3geom.contract.context import Context
 from s3geom.engine.devices import resolve_device
 from s3geom.engine.runners import Key, Runner
+from s3geom.engine.slurm import NO_DASHBOARD, slurm_class, slurm_jobs
 from s3geom.engine.turns import Turns
 from s3geom.engine.worker import Setup, run_task, state_of
 from s3geom.planning.keys import host_code
 from s3geom.recipe.building import Recipe
-from s3geom.recipe.settings import Cluster
 from s3geom.storage.code_digests import class_code, own_classes
 from s3geom.storage.imports import is_script, source_file
 from s3geom.storage.object_digests import Describer
 
 _CONNECT_SECONDS = 15
-_NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 class ClusterRunner(Runner):
@@ -40,6 +37,12 @@ class ClusterRunner(Runner):
         self._connect = connect
         self._connection: tuple[Any, Setup] | None = None
         self._turns = Turns()
+        self._why_no_workers = ""
+
+    def give_up(self, reason: str) -> None:
+        """From any thread: no worker will come, so fail every task with this reason."""
+        self._why_no_workers = reason
+        self._turns.wake()
 
     def for_each(self, work: Callable[[str], None], upstreams: Iterable[str]) -> None:
         self._turns.overlap(work, upstreams, self._worker_count)
@@ -77,17 +80,22 @@ class ClusterRunner(Runner):
                 future.add_done_callback(lambda _: self._turns.wake())
                 futures[future] = key
             while futures:
-                self.wait_until(lambda: any(each.done() for each in futures))
-                future = next(filter(Future.done, futures))
-                try:
-                    outcome = future.result()
-                except Exception as error:
-                    outcome = S3geomError(f"Dask lost the task ({explain(error)})")
+                self.wait_until(lambda: self._why_no_workers or any(map(Future.done, futures)))
+                future = max(futures, key=Future.done)
+                outcome = self._outcome(future)
                 future.release()
                 yield futures.pop(future), outcome
         finally:
             for future in futures:
                 future.release()
+
+    def _outcome(self, future: Any) -> Any:
+        if not future.done():
+            return S3geomError(self._why_no_workers)
+        try:
+            return future.result()
+        except Exception as error:
+            return S3geomError(f"Dask lost the task ({explain(error)})")
 
 
 @contextmanager
@@ -125,7 +133,7 @@ def cluster_runner(
         from distributed import Client
 
         if not (workers or scheduler):
-            _slurm_class()
+            slurm_class()
 
     def connect() -> tuple[Any, Setup]:
         threads = None
@@ -137,10 +145,8 @@ def cluster_runner(
             threads = max(context.cores // count, 1)
         else:
             assert recipe.settings.cluster
-            target = stack.enter_context(
-                slurm_cluster(recipe.settings.cluster, context.cache.scratch)
-            )
-            target.scale(jobs=recipe.settings.cluster.jobs)
+            jobs = slurm_jobs(recipe.settings.cluster, context.cache.scratch, runner.give_up)
+            target = stack.enter_context(jobs)
         try:
             client = Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -150,8 +156,9 @@ def cluster_runner(
             context.progress.say("Waiting for workers")
         return client, _setup(recipe, context, threads)
 
+    runner = ClusterRunner(connect)
     with ExitStack() as stack:
-        yield ClusterRunner(connect)
+        yield runner
 
 
 @contextmanager
@@ -201,40 +208,10 @@ def _start_local_cluster(workers: int) -> Any:
         threads_per_worker=1,
         memory_limit=0,
         host="127.0.0.1",
-        scheduler_kwargs=_NO_DASHBOARD,
+        scheduler_kwargs=NO_DASHBOARD,
         security=True,
         silence_logs=logging.CRITICAL,  # or stopping a busy worker is logged as a fault
     )
-
-
-def _slurm_class() -> Any:
-    """Importing dask-jobqueue would make Ctrl-C exit with status 0, and fail in a thread."""
-    with mock.patch("signal.signal"):
-        from dask_jobqueue import SLURMCluster
-    return SLURMCluster
-
-
-def slurm_cluster(settings: Cluster, shared: Path) -> Any:
-    """Each job is one worker that runs one task at a time, on all the job's cores."""
-    options = {"security": True, "shared_temp_directory": str(shared), **settings.slurm}
-    if "cores" not in options or "memory" not in options:
-        raise InputError(
-            "cluster.slurm: give `cores` and `memory`, as in {cores: 8, memory: 16GB}."
-        )
-    options |= {
-        "job_cpu": options["cores"],
-        "cores": 1,
-        "processes": 1,
-        "job_extra_directives": [
-            *["--gres=gpu:1"] * settings.gpu,
-            *options.get("job_extra_directives", ()),
-        ],
-        "scheduler_options": {**_NO_DASHBOARD, **options.get("scheduler_options", {})},
-    }
-    try:
-        return _slurm_class()(**options)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"cluster.slurm: {str(error).splitlines()[0]}") from error
 
 
 def _setup(recipe: Recipe, context: Context, threads: int | None) -> Setup:

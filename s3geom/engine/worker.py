@@ -1,7 +1,9 @@
 """What a Dask worker does around each task."""
 
+import ctypes
 import os
 import pickle
+import platform
 import sys
 import threading
 from collections.abc import Sequence
@@ -25,6 +27,7 @@ from s3geom.storage.object_digests import Describer
 from s3geom.storage.store import LostEntryError
 
 Files = dict[str, tuple[str, bytes]]
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +138,18 @@ def _prepare(setup: Setup) -> None:
                 "run without workers."
             )
     _take_share(setup.threads)
+    _keep_freed_memory()
     _prepared[:] = [setup.scratch]
+
+
+def _keep_freed_memory() -> None:
+    """Undo Dask's MALLOC_TRIM_THRESHOLD_, under which every tensor is paged in from the system.
+
+    These are the thresholds that glibc reaches by itself when that variable is not set.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _take_share(threads: int | None) -> None:

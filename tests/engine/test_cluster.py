@@ -62,9 +62,9 @@ class Meeting(s3geom.Metric):
         mine = Path(self.folder, layer.upstream)
         mine.touch()
         deadline = time.monotonic() + self.patience
-        while len(os.listdir(self.folder)) < 2 and time.monotonic() < deadline:
+        while len([*mine.parent.iterdir()]) < 2 and time.monotonic() < deadline:
             time.sleep(0.02)
-        met = len(os.listdir(self.folder))
+        met = len([*mine.parent.iterdir()])
         if met < 2:
             mine.unlink()
         return met
@@ -244,7 +244,7 @@ SLURM = """
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from s3geom.engine.cluster import slurm_cluster
+from s3geom.engine.slurm import slurm_cluster
 from s3geom.recipe.settings import Cluster
 
 def start():
@@ -263,7 +263,7 @@ def test_slurm_leaves_ctrl_c_alone(tmp_path, call):
 
 
 def test_the_slurm_script(tmp_path):
-    from s3geom.engine.cluster import slurm_cluster
+    from s3geom.engine.slurm import slurm_cluster
 
     slurm = {"queue": "gpu", "cores": 8, "memory": "16GiB", "walltime": "04:00:00"}
     slurm |= {"job_extra_directives": ["--requeue"], "scheduler_options": {"host": "127.0.0.1"}}
@@ -273,6 +273,38 @@ def test_the_slurm_script(tmp_path):
         assert f"#SBATCH {line}\n" in script
     assert "#SBATCH --requeue\n" in script and "tls://127.0.0.1:" in script
     assert "--nthreads 1" in script and "--nworkers" not in script
+    assert script.rpartition("--memory-limit ")[2].startswith("0 ")
+
+
+@pytest.fixture
+def slurm_recipe(toy_root, monkeypatch):
+    """A recipe for Slurm, whose commands are the shell scripts that a test names."""
+
+    def install(**scripts):
+        (toy_root / "bin").mkdir()
+        for name, script in scripts.items():
+            (toy_root / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+            (toy_root / "bin" / name).chmod(0o755)
+        monkeypatch.setenv("PATH", str(toy_root / "bin"))
+        slurm = {"cores": 1, "memory": "1GB", "scheduler_options": {"host": "127.0.0.1"}}
+        return toy.recipe(toy_root, cluster={"slurm": slurm})
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("scripts", "said"),
+    [({}, "cannot run sbatch"), ({"sbatch": "echo no such queue >&2; exit 1"}, "no such queue")],
+)
+def test_a_job_that_cannot_be_submitted_stops_the_run(toy_root, slurm_recipe, scripts, said):
+    with pytest.raises(s3geom.InputError, match=said):
+        run(toy_root, slurm_recipe(**scripts))
+
+
+def test_a_run_ends_when_all_its_jobs_have(toy_root, slurm_recipe, monkeypatch):
+    monkeypatch.setattr("s3geom.engine.slurm._POLL_SECONDS", 0.1)
+    results = run(toy_root, slurm_recipe(sbatch="echo 7", squeue="", scancel=""))
+    assert "Slurm jobs have ended" in results.run["upstreams"]["toy"]["message"]
 
 
 def test_workers_refuse_a_packaged_plugin_whose_global_was_changed(toy_root, monkeypatch):
