@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -82,15 +82,28 @@ class Table:
         aliases: Mapping[str, str] | None = None,
     ) -> None:
         self.path = Path(path)
-        self._header_line, self._delimiter, self.columns = _header(
-            self.path, required, aliases or {}
-        )
-        repeated = sorted({name for name in self.columns if name and self.columns.count(name) > 1})
+        aliases = aliases or {}
+        self._header_line, self._delimiter, headings = _header(self.path, required, aliases)
+        where = f"{self.path}, line {self._header_line}"
+        self.columns = self.column_names(headings, aliases, where)
+
+    @staticmethod
+    def column_names(headings: Iterable[str], aliases: Mapping[str, str], where: str) -> list[str]:
+        """The ``columns`` of a table with these headings, for formats that have keys instead.
+
+        Raises ``InputError``, starting with ``where``, if two stand for one column.
+
+        >>> Table.column_names(["Speaker ID", "Age"], {"speaker_id": "speaker"}, "line 1")
+        ['speaker', 'age']
+        """
+        columns = _names(headings, aliases)
+        repeated = sorted({name for name in columns if name and columns.count(name) > 1})
         if repeated:
             raise InputError(
-                f"{self.path}, line {self._header_line}: more than one column stands for "
-                f"{some(repeated)}. Rename or remove the others."
+                f"{where}: more than one column stands for {some(repeated)}. "
+                "Rename or remove the others."
             )
+        return columns
 
     @staticmethod
     def column_name(heading: str) -> str:
@@ -222,15 +235,16 @@ class NumberReader:
 def _header(
     path: Path, required: Sequence[str], aliases: Mapping[str, str]
 ) -> tuple[int, str, list[str]]:
-    """The header's line number, the delimiter and the column names."""
+    """The header's line number, the delimiter and the headings."""
     lines = list(islice(stream_text(path), _HEADER_WITHIN))
     nearest: list[str] = []
     for delimiters in (_DELIMITERS, _SPACES):  # spaces come last, because titles have them too
         for number, line in enumerate(lines, 1):
-            splits = {delimiter: _names(line, delimiter, aliases) for delimiter in delimiters}
-            for delimiter, names in sorted(splits.items(), key=lambda split: -len(split[1])):
+            splits = {delimiter: _headings(line, delimiter) for delimiter in delimiters}
+            for delimiter, headings in sorted(splits.items(), key=lambda split: -len(split[1])):
+                names = _names(headings, aliases)
                 if set(required) <= set(names) and (required or sum(map(bool, names)) > 1):
-                    return number, delimiter, names
+                    return number, delimiter, headings
                 nearest = max(nearest, names, key=lambda n: (len({*required} & {*n}), len(n) > 1))
     missing = [name for name in required if name not in nearest] or ["names"]
     found = f"The nearest line has: {some(nearest, 12)}." if nearest else "It is empty."
@@ -240,12 +254,16 @@ def _header(
     )
 
 
-def _names(line: str, delimiter: str, aliases: Mapping[str, str]) -> list[str]:
+def _headings(line: str, delimiter: str) -> list[str]:
     if delimiter == _SPACES:
         cells = line.split()
     else:
         cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-    names = [Table.column_name(cell) for cell in cells]
-    while names and not names[-1]:
-        names.pop()
+    while cells and not Table.column_name(cells[-1]):
+        cells.pop()
+    return cells
+
+
+def _names(headings: Iterable[str], aliases: Mapping[str, str]) -> list[str]:
+    names = [Table.column_name(heading) for heading in headings]
     return [aliases[n] if n in aliases and aliases[n] not in names else n for n in names]

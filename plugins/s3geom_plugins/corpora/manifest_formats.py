@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Collection
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,48 +56,58 @@ def _table(path: Path) -> Rows:
     table = s3geom.Table(path, ["path"], _ALIASES | {"offset": "offset"})
     if "offset" in table.columns:  # whose meaning depends on the other columns
         table = s3geom.Table(path, ["path"], _aliases(table.columns))
-    times: list[str] = [name for name in ("start", "end") if name in table.columns]
-    if times == ["start"] and "duration" in table.columns:
-        times.append("duration")
+    times = _time_columns(table.columns)
     rows = list(table.rows(numbers=times))
     for row in rows:
-        if row.numbers:
-            _check_times(row, times)
+        _check_times(row, times)
     is_fairseq = "n_frames" in table.columns  # its manifest for speech to text
     return Rows(rows, path.parent, may_lack_speakers=is_fairseq)
 
 
+def _time_columns(columns: Collection[str]) -> list[str]:
+    """Those that cut the audio. A duration does only beside a start, in place of an end."""
+    times = [name for name in ("start", "end") if name in columns]
+    return ["start", "duration"] if times == ["start"] and "duration" in columns else times
+
+
 def _check_times(row: s3geom.Row, times: list[str]) -> None:
+    """A row gives all of these times or, for a whole file, none."""
     for name in times:
-        if not 0 <= row.numbers.get(name, math.nan) < math.inf:
+        if row.numbers and not 0 <= row.numbers.get(name, math.nan) < math.inf:
             raise s3geom.InputError(
                 f"{row.where}: {name} is '{row[name]}'. Give seconds from 0 up, such as 1.5."
             )
 
 
 def _json_lines(path: Path) -> Rows:
-    """NeMo's: an object on each line. A duration counts only if some line has an offset."""
+    """An object on each line, whose keys are read as a table's headings are."""
     rows = []
+    names: dict[tuple[str, ...], list[str]] = {}  # by a line's keys, which most lines share
     for number, line in s3geom.read_lines(path):
         row = s3geom.Row({}, path, number)
         values = _json_object(line, row)
-        aliases = _aliases(values)
-        for key, value in values.items():
-            name = aliases.get(key, key)
-            row.cells[key if name in values else name] = _as_cell(value)
+        keys = tuple(values)
+        if keys not in names:
+            aliases = _aliases(list(map(s3geom.Table.column_name, keys)))
+            names[keys] = s3geom.Table.column_names(keys, aliases, row.where)
+        row.cells = dict(zip(names[keys], map(_as_cell, values.values()), strict=True))
         rows.append(row)
-    columns = dict.fromkeys(["path", *(name for row in rows for name in row.cells)], "")
-    has_segments = any(row.cells.get("start") or row.cells.get("end") for row in rows)
+    columns = dict.fromkeys(chain(["path"], *names.values()), "")
+    times = _time_columns(columns)
+    is_nemo = "duration" in times and "offset" in map(s3geom.Table.column_name, chain(*names))
+    if is_nemo and not any(row.cells.get("start") for row in rows):
+        times = []
     for row in rows:
         row.cells = columns | row.cells
-        if has_segments:
-            _read_times(row)
+        row.numbers = {name: _as_number(row[name]) for name in times if row[name]}
+        # NeMo defines what is left out: no offset is the file's start, and no duration its end.
+        _check_times(row, list(row.numbers) if is_nemo else times)
     return Rows(rows, path.parent, may_lack_speakers=True)
 
 
 def _json_object(line: str, row: s3geom.Row) -> dict[str, Any]:
     try:
-        return {key.lower(): value for key, value in json.loads(line).items()}
+        return dict(json.loads(line).items())
     except (ValueError, AttributeError, RecursionError) as error:
         raise s3geom.InputError(
             f"{row.where}: expected one whole JSON object on the line, such as "
@@ -111,14 +121,11 @@ def _as_cell(value: Any) -> str:
     return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _read_times(row: s3geom.Row) -> None:
-    times = [name for name in ("start", "end", "duration") if row.cells.get(name)]
-    for name in times:
-        try:
-            row.numbers[name] = float(row[name])
-        except ValueError:
-            row.numbers[name] = math.nan
-    _check_times(row, times)
+def _as_number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
 
 
 def _fairseq(path: Path) -> Rows:
