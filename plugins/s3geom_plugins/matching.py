@@ -2,6 +2,7 @@
 
 An entry belongs to the utterance that it is named after. Where a name does not settle that, the
 entry's folders must be the audio's too, or a missing file would be replaced by another speaker's.
+Only the whole corpus shows whether a name does, so all of it is matched, whatever is selected.
 """
 
 import re
@@ -12,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import s3geom
-from s3geom_plugins.mirrored_folders import EntryFolders
+from s3geom_plugins.mirrored_folders import EntryFolders, closest_recording
 
 _LAST_PART = re.compile(r"(?<=.)[-_.][^-_.]+$")
 
@@ -56,9 +57,17 @@ _Found = list[Match | s3geom.Missing | None]
 """For each of a place's utterances, what its name leads to."""
 
 
+def whole_corpus(
+    utterances: Sequence[s3geom.Utterance], context: s3geom.Context
+) -> list[s3geom.Utterance]:
+    """These utterances, and the others that their corpus lists: all who may own an entry."""
+    return list({utterance.id: utterance for utterance in (*context.listed, *utterances)}.values())
+
+
 def match(*places: Place) -> dict[str, Match | s3geom.Missing]:
     """By utterance id, its entry among those of its place, or why it has none.
 
+    The places' utterances must make up the ``whole_corpus``.
     One rule for names holds in all places, or ann_2.wav would get ann.lab for want of ann_2.lab.
     """
     indexes = [_Index(place) for place in places]
@@ -80,25 +89,36 @@ def _with_reasons(place: Place, found: _Found) -> dict[str, Match | s3geom.Missi
     where, entries, utterances = place
     hint = f"; it has names such as '{next(iter(entries))}'" if entries else ""
     matches: dict[str, Match | s3geom.Missing] = {}
-    owners: dict[Entry, s3geom.Utterance] = {}
+    claims: dict[Entry, list[s3geom.Utterance]] = defaultdict(list)
     for utterance, own in zip(utterances, found, strict=True):
         matches[utterance.id] = own or s3geom.Missing(
             f"no label: nothing in {where} is named after '{utterance.id}'{hint}"
         )
         if isinstance(own, Match):
-            other = owners.setdefault(own.entry, utterance)
-            is_shared = own.entry.name == other.recording == utterance.recording
-            if other.path != utterance.path and not is_shared:
-                matches[other.id] = matches[utterance.id] = _fits_both(own.entry, other, utterance)
+            claims[own.entry].append(utterance)
+    for entry, claimants in claims.items():
+        if len(claimants) > 1:
+            matches |= _refusals(entry, claimants)
     return matches
 
 
-def _fits_both(entry: Entry, one: s3geom.Utterance, other: s3geom.Utterance) -> Ambiguous:
-    return Ambiguous(
+def _refusals(entry: Entry, claimants: list[s3geom.Utterance]) -> dict[str, s3geom.Missing]:
+    """By id, why some of the utterances whose names lead to one entry cannot have it."""
+    by_file = {utterance.path: utterance for utterance in claimants}
+    if len(by_file) == 1 or all(utterance.recording == entry.name for utterance in claimants):
+        return {}
+    owner = closest_recording(entry.folders, by_file.keys())
+    if owner:
+        taken = s3geom.Missing(f"no label: by its folders, '{entry}' belongs to {owner}")
+        return {utterance.id: taken for utterance in claimants if utterance.path != owner}
+    one, other, *_ = by_file.values()
+    fits_both = Ambiguous(
         f"ambiguous labels: '{entry}' fits both {one.path} and {other.path}. If those are two "
-        "recordings of one utterance, keep one kind, as with the corpus's 'pattern'. Otherwise "
-        f"name labels by utterance id, such as '{other.id}', or mirror the audio's folders."
+        "recordings of one utterance, have the corpus list one kind, as with its 'pattern'; a "
+        f"filter is not enough. Otherwise name labels by utterance id, such as '{other.id}', or "
+        "mirror the audio's folders."
     )
+    return {utterance.id: fits_both for utterance in claimants}
 
 
 class _Index:

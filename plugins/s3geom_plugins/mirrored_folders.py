@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 from itertools import takewhile
 from pathlib import Path
@@ -40,11 +41,13 @@ class EntryFolders:
         return bool((self._names[folders] - _own_names(utterance)) & self._speakers)
 
     def mirroring(self, choices: Collection[Folders], utterance: s3geom.Utterance) -> set[Folders]:
-        """The deepest of the choices whose folders are all the audio's or its speaker's.
+        """The deepest of the choices whose folders are the audio's, in order, or its speaker's.
 
-        Among those, one whose folders are the audio's last ones, in order, comes first. If there
-        is none, one folder may differ by naming a kind of file, as lab does beside wav.
+        Among those, one whose folders are the audio's last ones comes first. If there is none,
+        one folder may differ by naming a kind of file, as lab does beside wav.
         """
+        audio = list(map(_folded, utterance.path.parts))
+        choices = [each for each in choices if _keeps_order(each[self._shared :], audio)]
         own = _own_names(utterance)
         fitting = [each for each in choices if self._names[each] <= own]
         if not fitting:
@@ -68,6 +71,28 @@ class EntryFolders:
             return False
         other = next(folder for folder in folders if _folded(folder) in others)
         return not _has_namesake_in(other, utterance.path)
+
+
+def closest_recording(folders: Folders, recordings: Collection[Path]) -> Path | None:
+    """The one of several recordings that an entry's folders single out, if they do.
+
+    It lies beside the entry. Or it has all the folders in common with the entry that any other
+    has, and more: labels/day1/a.lab singles out audio/day1/a.wav from audio/day2/a.wav.
+    """
+    beside = [path for path in recordings if path.parent.parts == folders]
+    if len(beside) == 1:
+        return beside[0]
+    names = Counter(map(_folded, folders))
+    common = {path: names & Counter(map(_folded, path.parent.parts)) for path in recordings}
+    best = max(common, key=lambda path: common[path].total())
+    is_clear = all(common[path] < common[best] for path in common if path != best)
+    return best if is_clear else None
+
+
+def _keeps_order(folders: Folders, audio: list[str]) -> bool:
+    """Whether the folders that the audio's path has too come in its order: 2/1 is not 1/2."""
+    rest = iter(audio)  # each search goes on from where the last one ended
+    return all(name in rest for name in map(_folded, folders) if name in audio)
 
 
 def _has_namesake_in(folder: str, audio: Path) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from joblib import cpu_count
 
@@ -32,6 +33,11 @@ class Context:
     """Append a sentence here to have it printed in the report."""
     tracks: Mapping[str, Track] = field(default_factory=dict)
     """For a label source: each label that its options name, over the utterances it is given."""
+    listed: list[Any] = field(default_factory=list, repr=False)
+    """For a label source: each ``Utterance`` that the corpus lists, selected or not.
+
+    ``Corpus.select`` fills this in. Their audio is unchecked, and may not exist.
+    """
 
     def download(self, url: str, sha256: str | None = None, *, unpack: bool = False) -> Path:
         """The file at ``url``, or the folder it unpacks to, downloaded once into the cache.

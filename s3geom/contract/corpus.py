@@ -145,6 +145,7 @@ class Corpus(Options):
     def select(self, context: Context) -> list[Utterance]:
         """The utterances that the recipe asks for, sorted by speaker and id.
 
+        All that the corpus lists, before any filter, are put in ``context.listed``.
         Raises ``InputError`` if there are none, if an id repeats, if a filter names a field or a
         value that does not occur, or if a speaker or a filtered value is spelt in two ways.
         """
@@ -159,6 +160,7 @@ class Corpus(Options):
             ]
         if self.exact_fields:
             listed = [replace(u, exact_fields=self.exact_fields) for u in listed]
+        context.listed[:] = listed
         for name in ("speaker", *self.include, *self.exclude):
             field_values(listed, name)
         kept = self._filtered(listed) if self.include or self.exclude else listed

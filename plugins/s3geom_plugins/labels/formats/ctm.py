@@ -11,7 +11,7 @@ from s3geom_plugins.labels.formats.kaldi import KaldiSource
 from s3geom_plugins.labels.formats.parsed import Parts, code_of, parsed_once
 from s3geom_plugins.labels.intervals import Intervals
 from s3geom_plugins.labels.lines import bad_line
-from s3geom_plugins.matching import Entry, Place
+from s3geom_plugins.matching import Entry, Place, whole_corpus
 
 _CTM_LINE = "'id channel start duration label [confidence]', with decimal points"
 
@@ -33,9 +33,10 @@ class Ctm(KaldiSource):
             files[name][channel.upper()] = intervals
         used = {channel.upper() for _, channel in parts}
         first = 0 if "0" in used else 1
-        renamed = _renamed_recordings(utterances, files.keys())
+        corpus = whole_corpus(utterances, context)
+        renamed = _renamed_recordings(corpus, files.keys())
         sides = defaultdict(set)
-        for u in utterances:
+        for u in corpus:
             for recording in (u.recording, u.path.stem):
                 sides[recording].add(u.channel)
 
@@ -44,7 +45,7 @@ class Ctm(KaldiSource):
                 name, side = renamed[entry.name]
             else:
                 name, wanted = entry.name, utterance.channel
-                one_sided = len(used) == 1 and len(sides[name]) <= 1
+                one_sided = len(used) == 1 and len(sides[name] - {None}) <= 1
                 is_whole = wanted is None or one_sided or name == utterance.id
                 if len(files[name]) == 1 and is_whole:
                     return next(iter(files[name].values()))
@@ -58,7 +59,8 @@ class Ctm(KaldiSource):
                 )
             return found
 
-        return self.assign(load, Place(self.path, list(map(Entry, files | renamed)), utterances))
+        entries = list(map(Entry, files | renamed))
+        return self.assign(load, utterances, Place(self.path, entries, corpus))
 
 
 def _side(channels: _Channels, side: str, first: int) -> Intervals | None:

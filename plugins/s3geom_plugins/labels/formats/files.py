@@ -12,7 +12,7 @@ import s3geom
 from s3geom_plugins.labels.formats.measurements import refuse_measurements
 from s3geom_plugins.labels.formats.places import Search
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
-from s3geom_plugins.matching import Ambiguous, Entry, Match, Place, match
+from s3geom_plugins.matching import Ambiguous, Entry, Match, Place, match, whole_corpus
 
 Labels = dict[str, Intervals | s3geom.Missing]
 Load = Callable[[Entry, s3geom.Utterance], Intervals]
@@ -30,7 +30,7 @@ class FileSource(s3geom.LabelSource):
 
     @abstractmethod
     def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
-        """Find the entries, and ``assign`` them to all the utterances."""
+        """Find the entries of the ``whole_corpus``, and ``assign`` these utterances theirs."""
 
     def read(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
         labels = self.gather(utterances, context)
@@ -46,10 +46,9 @@ class FileSource(s3geom.LabelSource):
         """How many of the format's time units make a second."""
         return 1
 
-    def assign(self, load: Load, *places: Place) -> Labels:
+    def assign(self, load: Load, utterances: Sequence[s3geom.Utterance], *places: Place) -> Labels:
         """Give each utterance its entry's intervals, in seconds from its own start."""
         matches = match(*places)
-        utterances = (utterance for place in places for utterance in place.utterances)
         info = cache(s3geom.audio_info)
         labels: Labels = {}
         # Segments of one recording come together, so that its file is parsed once.
@@ -118,11 +117,11 @@ class FolderSource(FileSource):
         def load(entry: Entry, utterance: s3geom.Utterance) -> Intervals:
             return parse(Path(str(entry)), utterance.speaker)
 
-        return self.assign(load, *self._places(utterances))
+        return self.assign(load, utterances, *self._places(whole_corpus(utterances, context)))
 
-    def _places(self, utterances: Sequence[s3geom.Utterance]) -> Iterable[Place]:
+    def _places(self, corpus: Sequence[s3geom.Utterance]) -> Iterable[Place]:
         search = Search(self.suffixes(), self.subfolder)
-        return [search.under(self.path, utterances)] if self.path else search.near_audio(utterances)
+        return [search.under(self.path, corpus)] if self.path else search.near_audio(corpus)
 
 
 def _cut(

@@ -8,7 +8,7 @@ import s3geom
 from s3geom_plugins.labels.formats.files import FolderSource, Labels
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
 from s3geom_plugins.labels.lines import bad_line
-from s3geom_plugins.matching import Entry, Place
+from s3geom_plugins.matching import Entry, Place, whole_corpus
 
 _MLF = "#!MLF!#"
 _TRIPHONE = re.compile(r"[^-+]+-[^-+]+\+.")
@@ -35,7 +35,8 @@ class Htk(FolderSource):
         if path is None or not path.is_file() or not _is_master(path):
             return _without_context(super().gather(utterances, context))
         parts = _parse_master(path)
-        labels = self.assign(lambda entry, _: parts[entry], Place(path, parts, utterances))
+        place = Place(path, parts, whole_corpus(utterances, context))
+        labels = self.assign(lambda entry, _: parts[entry], utterances, place)
         return _without_context(labels)
 
 

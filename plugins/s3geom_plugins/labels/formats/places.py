@@ -80,4 +80,5 @@ class Search(NamedTuple):
 
 
 def _files_in(folder: Path) -> list[str]:
-    return next(s3geom.walk(folder))[1]
+    """There are none if the folder is absent, as that of an unselected recording may be."""
+    return next(s3geom.walk(folder))[1] if folder.is_dir() else []

@@ -9,7 +9,7 @@ from s3geom_plugins.labels.formats.files import Labels
 from s3geom_plugins.labels.formats.kaldi import KaldiSource
 from s3geom_plugins.labels.formats.parsed import Parts, code_of, parsed_once
 from s3geom_plugins.labels.intervals import Intervals
-from s3geom_plugins.matching import Entry, Place
+from s3geom_plugins.matching import Entry, Place, whole_corpus
 
 _ALIASES = {
     "utterance": "utt_id",
@@ -31,8 +31,9 @@ class Table(KaldiSource):
     def gather(self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context) -> Labels:
         parts = parsed_once(self.path, self._parse, (_CODE, self.column), context.cache)
         self.name_numbers(parts.values())
-        place = Place(self.path, [Entry(name) for (name,) in parts], utterances)
-        return self.assign(lambda entry, _: parts[(entry.name,)], place)
+        entries = [Entry(name) for (name,) in parts]
+        place = Place(self.path, entries, whole_corpus(utterances, context))
+        return self.assign(lambda entry, _: parts[(entry.name,)], utterances, place)
 
     def _parse(self) -> Parts:
         table = s3geom.Table(self.path, ["utt_id", "start_time"], _ALIASES)

@@ -12,7 +12,7 @@ import s3geom
 from s3geom_plugins.labels.formats.files import FolderSource, Labels
 from s3geom_plugins.labels.formats.measurements import refuse_measurements
 from s3geom_plugins.labels.intervals import Intervals, symbols_of
-from s3geom_plugins.matching import Match, match
+from s3geom_plugins.matching import Match, match, whole_corpus
 
 POINTS = "is a point tier, which gives no stretches of time"
 _USUAL_NAMES = ("{speaker} - {tier}", "{tier}@{speaker}")  # as from aligners, and in ELAN
@@ -46,7 +46,7 @@ class TierSource(FolderSource):
     def read_by_speaker(
         self, utterances: Sequence[s3geom.Utterance], context: s3geom.Context
     ) -> dict[str, Labels]:
-        matches = match(*self._places(utterances)) if utterances else {}
+        matches = match(*self._places(whole_corpus(utterances, context))) if utterances else {}
         found = {}
         for utterance in utterances:
             match_here = matches[utterance.id]
