@@ -2,6 +2,6 @@
 
 import time
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 IMPORTED_AT = time.time()
 """When s3geom was imported. No plugin's running code is older than this."""
