@@ -12,7 +12,7 @@ import s3geom
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
 from s3geom_plugins.metrics.common.samples import sample_frames, varying
 from s3geom_plugins.metrics.common.titles import capital, noted
-from s3geom_plugins.metrics.probes import splits
+from s3geom_plugins.metrics.probes import split_checks, splits
 from s3geom_plugins.metrics.probes.accuracy_interval import accuracy_interval
 from s3geom_plugins.metrics.probes.held_out import HeldOut, named_units, split_record
 from s3geom_plugins.metrics.probes.scores import Scores
@@ -57,7 +57,7 @@ class Probe(HeldOut):
             raise s3geom.InputError(f"a probe needs two classes, but '{self.label}' has {only}.")
         split = self._split(dataset)
         if split is not None:
-            splits.check_label(dataset, self.label, split)
+            split_checks.check_label(dataset, self.label, split)
         return split_record(dataset, split)
 
     def _transform(self, layer: s3geom.Layer, train: np.ndarray) -> Transform:

@@ -12,7 +12,7 @@ from s3geom_plugins.metrics.common.folds import deal_folds
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
 from s3geom_plugins.metrics.common.scatter import Scatter, rough_centre, shifted
 from s3geom_plugins.metrics.common.titles import capital, noted
-from s3geom_plugins.metrics.probes import splits
+from s3geom_plugins.metrics.probes import split_checks, splits
 from s3geom_plugins.metrics.probes.held_out import HeldOut, named_units, split_record
 from s3geom_plugins.metrics.probes.ridge import fit_ridge, r2_interval, r2_replicates
 
@@ -40,7 +40,7 @@ class Regression(HeldOut):
         super().check(dataset)
         split = self._split(dataset)
         if split is not None:
-            splits.check_numbers(dataset, self.label, split)
+            split_checks.check_numbers(dataset, self.label, split)
         return split_record(dataset, split)
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
