@@ -75,22 +75,33 @@ def source_file(module: str) -> Path | None:
     root = _locate(package)
     if root is None:
         return None
+    return next((path for path in _candidates(root, *inner) if path.is_file()), None)
+
+
+@cache
+def _candidates(root: Path, *inner: str) -> tuple[Path, Path]:
+    """Where a module's source may be. Making paths takes longer than looking for the files."""
     place = root.joinpath(*inner)
-    candidates = (place / "__init__.py", place.with_suffix(".py"))
-    return next((path for path in candidates if path.is_file()), None)
+    return place / "__init__.py", place.with_suffix(".py")
 
 
 def _locate(package: str) -> Path | None:
     """A top-level module's file, or a package's folder."""
     file = getattr(sys.modules.get(package), "__file__", None)
     if file:
-        return Path(file).parent if Path(file).name == "__init__.py" else Path(file)
+        return _root_of(file)
     with suppress(ImportError, ValueError):
         spec = util.find_spec(package)
         if spec:
             place = next(iter(spec.submodule_search_locations or ()), spec.origin)
             return Path(place) if place else None
     return None
+
+
+@cache
+def _root_of(file: str) -> Path:
+    path = Path(file)
+    return path.parent if path.name == "__init__.py" else path
 
 
 @cache
