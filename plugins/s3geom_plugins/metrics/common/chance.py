@@ -26,6 +26,10 @@ def dealing_unit(dataset: s3geom.Dataset, label: str) -> Unit:
 
     For the speakers themselves it is the utterance: dealing to speakers would only rename them.
     """
+    return dataset.remembered((dealing_unit, label), lambda: _largest_unit(dataset, label))
+
+
+def _largest_unit(dataset: s3geom.Dataset, label: str) -> Unit:
     utterances, codes = _speech_steps(dataset, label)
     if not _decides(utterances, codes):
         return "token"
