@@ -57,6 +57,7 @@ def merge(runs: Sequence[Results]) -> Results:
         [results.table.assign(run=index) for index, results in enumerate(runs)], ignore_index=True
     )
     failed = table["status"].str.contains("failed")
+    upstreams = _upstreams(runs)
     _check_same_values(table[~failed])
     table = table.iloc[np.argsort(failed.to_numpy(), kind="stable")].drop_duplicates(KEY)
     table = table.sort_index()
@@ -76,7 +77,7 @@ def merge(runs: Sequence[Results]) -> Results:
             *_code_notes(records),
         ],
         "data": first.run["data"] | {"labels": labels},
-        "upstreams": _upstreams(runs),
+        "upstreams": upstreams,
         "metrics": _metrics(records),
         "correlations": [list(pair) for pair in pairs],
         "details": details,
@@ -163,8 +164,9 @@ def _union(what: str, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
                 elif about.get(part) is not None and about[part] != known[part]:
                     raise InputError(
                         f"the {what} '{name}' of run {number} is not the one that an earlier run "
-                        "calls by that name: its options, files, seeds or storage.max_hours "
-                        "differ. Rename it in one recipe and run that again, or use --compare."
+                        "calls by that name: its options, files, precision, seeds or "
+                        "storage.max_hours differ. Rename it in one recipe and run that again, or "
+                        "use --compare."
                     )
     return union
 

@@ -9,6 +9,7 @@ from s3geom.base.progress import Progress
 from s3geom.base.tracebacks import debugging
 from s3geom.contract.context import Context
 from s3geom.engine.conductor import Conductor
+from s3geom.engine.drift import measure_drift
 from s3geom.engine.placement import open_runner
 from s3geom.engine.provenance import collect
 from s3geom.planning.plan import make_plan
@@ -67,6 +68,7 @@ def run(
             conductor = Conductor(make_plan(loaded, context), runner, device)
             conductor.timings["corpus, labels and weights"] = time.perf_counter() - started
             conductor.run()
+            measure_drift(conductor)
         conductor.timings["all but the report"] = time.perf_counter() - started
         results = collect(conductor)
         if out is None:

@@ -11,6 +11,8 @@ from s3geom.cli.common import print_lines
 from s3geom.report.ranking import Ranking, rankings
 from s3geom.report.view import View
 from s3geom.report.wording import amount, shown, where
+from s3geom.results.correlations import all_flags
+from s3geom.results.drift import APPROXIMATE
 
 _HEADINGS = ("metric", "value (95% interval)", "best", "cannot be told from it", "models")
 _LEGEND = "Models are in order. Only where they are joined by > do paired tests tell them apart."
@@ -65,4 +67,6 @@ def _range_row(view: View, metric: str) -> list[str]:
     text = shown(values[0])
     if len(values) > 1:
         text = f"layers from {shown(min(values))} to {shown(max(values))}"
-    return [metric, f"{text} {view.scales[metric].unit}"]
+    flags = all_flags(point.status for point in view.points_of(metric).values())
+    text = f"{text} {view.scales[metric].unit}".strip()
+    return [metric, f"{text} (some approximate)" if APPROXIMATE in flags else text]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from s3geom.contract.layer import Layer
     from s3geom.contract.replicates import Replicates
 
-Flag = Literal["unconverged", "leaky", "capped", "undefined", "failed"]
+Flag = Literal["unconverged", "leaky", "capped", "approximate", "undefined", "failed"]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from types import MethodType
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 
 def host_option(plugin: BaseModel, base: type[BaseModel], name: str) -> Any:
@@ -39,9 +40,11 @@ def _required(function: Callable[..., Any]) -> list[str]:
 
 
 def keep_own_methods(cls: type[BaseModel]) -> None:
-    """Stop pydantic from taking a method for the default of an inherited option of its name."""
+    """Drop an inherited option whose name the class gives to a method, or as an option's alias."""
+    aliases = {each.alias for each in vars(cls).values() if isinstance(each, FieldInfo)}
     inherited = {name for base in cls.__bases__ for name in getattr(base, "model_fields", ())}
     for name in inherited:
         member = inspect.getattr_static(cls, name, None)
-        if hasattr(member, "__get__") and name not in inspect.get_annotations(cls):
+        is_taken = hasattr(member, "__get__") or name in aliases
+        if is_taken and name not in inspect.get_annotations(cls):
             cls.__annotations__ = {**inspect.get_annotations(cls), name: ClassVar[Any]}

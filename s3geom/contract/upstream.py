@@ -183,3 +183,10 @@ class Upstream(Options):
 def precision_of(upstream: Upstream) -> Precision:
     """What the host computes its products in. A plugin's own ``precision`` is left to it."""
     return host_option(upstream, Upstream, "precision")
+
+
+def in_float32(upstream: Upstream) -> Upstream:
+    """The upstream, or a copy of it without the 16 bits that it asks the host for."""
+    if precision_of(upstream) == "float32":
+        return upstream
+    return upstream.model_copy(update={"precision": "float32"})

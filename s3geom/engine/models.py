@@ -41,10 +41,14 @@ class Model:
     job: Job
     encoder: Encoder
     """In float32, in which the model is checked and known on every device."""
-    reduced: Encoder
-    """In the precision that the recipe asks for."""
     device: str
     batch_seconds: float
+
+    @cached_property
+    def reduced(self) -> Encoder:
+        """In the recipe's precision. Raises ``InputError`` if the device lacks it."""
+        require_precision(self.job.name, self.job.precision, self.device)
+        return in_precision(self.encoder, self.job.precision, self.device)
 
     def encode(
         self, utterances: Sequence[Utterance], waveforms: Sequence[np.ndarray], widths: list[int]
@@ -142,13 +146,11 @@ def load(job: Job, device: str) -> Model:
     if key not in _loaded:
         unload()
         device = resolve_device(device)
-        require_precision(job.name, job.precision, device)
         gc.freeze()  # so that `unload` searches only what is made from now on
         with seeded(0, device):
             encoder = load_encoder(job.upstream, device)
         seconds = _CPU_BATCH_SECONDS if device == "cpu" else _GPU_BATCH_SECONDS
-        reduced = in_precision(encoder, job.precision, device)
-        _loaded[key] = Model(job, encoder, reduced, device, seconds)
+        _loaded[key] = Model(job, encoder, device, seconds)
     model = _loaded[key]
     model.job = job  # a worker's earlier copy may lack the identity
     return model
@@ -185,6 +187,7 @@ def identify(job: Job, device: str, utterances: Sequence[Utterance]) -> dict[str
 
 def describe(job: Job, device: str, utterance: Utterance) -> dict[str, Any]:
     """The task that finds a model's framings and widths. It must encode this alike twice."""
+    require_precision(job.name, job.precision, device)
     model = load(job, device)
     first, again = _alone(model, utterance), _alone(model, utterance)
     widths = [layer.shape[1] for layer in first]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from s3geom.base.errors import InputError
 from s3geom.contract.context import Context
 from s3geom.engine.devices import check_device_name, resolve_device
+from s3geom.engine.precision_check import require_precisions
 from s3geom.engine.runners import Runner
 from s3geom.recipe.building import Recipe
 
@@ -24,6 +25,8 @@ def open_runner(
     is_remote = scheduler or (recipe.settings.cluster and not workers)
     if not is_remote and device not in ("auto", "cpu"):
         resolve_device(device)
+    if not is_remote:
+        require_precisions(recipe, context, device)
     if workers or is_remote:
         from s3geom.engine.cluster import cluster_runner
 

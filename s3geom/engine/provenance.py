@@ -165,6 +165,7 @@ def _upstream(plan: Plan, name: str, workload: Workload) -> dict[str, Any]:
     return {
         "use": plan.recipe.entry("upstreams", name)["use"],
         "kind": job.upstream.resolved_kind(),
+        "precision": job.precision,
         "status": job.status,
         "message": job.message,
         "note": job.weights.note,

@@ -10,6 +10,7 @@ from s3geom.base.errors import InputError, UnavailableError
 from s3geom.contract.context import Context
 from s3geom.contract.layer import Layer
 from s3geom.contract.metric import Metric
+from s3geom.contract.upstream import in_float32
 from s3geom.engine.conductor import Conductor
 from s3geom.engine.placement import open_runner
 from s3geom.planning.job import Job
@@ -38,11 +39,16 @@ def recipe_for(
     only: Sequence[str],
     plugins: Iterable[object] = (),
 ) -> Recipe:
-    """The recipe with one reading in place of its metrics and all that names them, and one seed."""
+    """The recipe with one reading in place of its metrics and all that names them, and one seed.
+
+    Its upstreams are in float32, since frames could not carry the status ``approximate``.
+    """
     document = read_document(source, overrides)
     document.data["metrics"] = {reading.__name__.lower(): options}
     document.data |= dict.fromkeys(("correlations", "figures", "seeds"))
-    return build_recipe(document, only, [*plugins, reading])
+    recipe = build_recipe(document, only, [*plugins, reading])
+    recipe.upstreams = {name: in_float32(each) for name, each in recipe.upstreams.items()}
+    return recipe
 
 
 class Retriever(Conductor):

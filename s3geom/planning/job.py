@@ -8,7 +8,7 @@ from s3geom.base.digests import digest
 from s3geom.base.errors import UnavailableError, errors_about, explain, if_room
 from s3geom.contract.context import Context
 from s3geom.contract.layer_choice import chosen_layers, counts_from_end
-from s3geom.contract.upstream import Precision, Upstream, Weights, precision_of
+from s3geom.contract.upstream import Precision, Upstream, Weights, in_float32, precision_of
 from s3geom.storage.cache import Cache
 from s3geom.storage.key_inputs import KeyInputs
 
@@ -43,8 +43,7 @@ class Job:
 
     def __post_init__(self) -> None:
         if precision_of(self.upstream) != "float32":
-            self.precision = precision_of(self.upstream)
-            self.upstream = self.upstream.model_copy(update={"precision": "float32"})
+            self.precision, self.upstream = precision_of(self.upstream), in_float32(self.upstream)
         self.layers = self.upstream.layers
         if counts_from_end(self.layers):
             self.upstream = self.upstream.model_copy(update={"layers": None})

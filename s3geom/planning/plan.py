@@ -68,7 +68,7 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
         selection = read_corpus(recipe.corpus, context, recipe.labels.values())
     keys = Keys(context)
     for job in jobs.values():
-        _set_keys(job, keys, context)
+        set_keys(job, keys, context)
     settings = recipe.settings
     dataset = read_dataset(
         recipe.labels,
@@ -84,7 +84,7 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
         count = len(selection.left_out)
         context.progress.say(f"Left out {count} utterances: {selection.summary()}", "yellow")
     measures = {
-        name: _check(name, metric, dataset, selection, keys)
+        name: checked_measure(name, metric, dataset, selection, keys)
         for name, metric in recipe.metrics.items()
     }
     small = small_labels(dataset)
@@ -94,10 +94,10 @@ def make_plan(recipe: Recipe, context: Context) -> Plan:
         for label in dataset.labels:
             if label in summed or label in small:
                 name, record = f"centroids:{label}", CentroidRecord(label=label)
-                measures[name] = _check(name, record, dataset, selection, keys)
+                measures[name] = checked_measure(name, record, dataset, selection, keys)
     crossings = frozenset((label,) for label in small)
     cheap = Request(moments=True, crossings=crossings, tokens=frozenset(dataset.with_mask([])))
-    shards = _shards(dataset, selection.with_audio, settings.storage.shard_seconds)
+    shards = shards_of(dataset, selection.with_audio, settings.storage.shard_seconds)
     plan = Plan(recipe, context, selection, dataset, shards, jobs, measures, cheap)
     plan.repeats = [_repeated(plan, repeat, keys) for repeat in recipe.repeats]
     if plan.repeats:
@@ -114,16 +114,16 @@ def _repeated(plan: Plan, recipe: Recipe, keys: Keys) -> Plan:
     with fetching(replace(recipe, upstreams=changed), plan.context) as jobs:
         dataset = replace(plan.dataset, seed=recipe.seed, used=set())
     for job in jobs.values():
-        _set_keys(job, keys, plan.context)
+        set_keys(job, keys, plan.context)
     with errors_about(f"seed {recipe.seed}"):
         measures = {
-            name: _check(name, metric, dataset, plan.selection, keys)
+            name: checked_measure(name, metric, dataset, plan.selection, keys)
             for name, metric in recipe.metrics.items()
         }
     return replace(plan, recipe=recipe, dataset=dataset, jobs=plan.jobs | jobs, measures=measures)
 
 
-def _set_keys(job: Job, keys: Keys, context: Context) -> None:
+def set_keys(job: Job, keys: Keys, context: Context) -> None:
     if job.status != "ok":
         return
     state = keys.upstream(job)
@@ -135,7 +135,7 @@ def _set_keys(job: Job, keys: Keys, context: Context) -> None:
         context.notes.append(note)
 
 
-def _check(
+def checked_measure(
     name: str, metric: Metric, dataset: Dataset, selection: Selection, keys: Keys
 ) -> Measure:
     state = keys.metric(metric)
@@ -181,7 +181,7 @@ def _request(metric: Metric, dataset: Dataset) -> Request:
     return Request(needs.frames, True, crossings | alone, tokens)
 
 
-def _shards(dataset: Dataset, with_audio: list[Utterance], seconds: float | None) -> list[Shard]:
+def shards_of(dataset: Dataset, with_audio: list[Utterance], seconds: float | None) -> list[Shard]:
     """Each shard stores a covariance for each layer, so a large corpus gets longer ones.
 
     Borders are placed among all the utterances that have audio. One that a label leaves out then

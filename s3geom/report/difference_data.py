@@ -6,6 +6,7 @@ import numpy as np
 
 from s3geom.report.view import View, finite
 from s3geom.results.differences import Place
+from s3geom.results.drift import TOLERANCE
 
 MOST_PAIRS = 500_000  # over all metrics. Each takes about 15 bytes of the page
 
@@ -14,7 +15,8 @@ def packed_differences(view: View) -> dict[str, Any]:
     """The layers, of which the first ``references`` can be compared with, and each metric's pairs.
 
     Entry ``[i][j]`` of ``margins`` and of ``p`` is of layers ``i`` and ``i + 1 + j``. A margin is
-    half the width of the interval. A metric that has no replicates has neither.
+    half the width of the interval. A metric that has no replicates has neither. ``drifts`` are the
+    values' bounds, as shares of the most that a difference may be off and not be approximate.
     """
     tested = {metric for _, _, metric in view.results.replicates}
     references = _references(view, len(tested))
@@ -26,6 +28,9 @@ def packed_differences(view: View) -> dict[str, Any]:
             "values": [points[place].value if place in points else None for place in layers],
             "statuses": [points[place].status if place in points else "" for place in layers],
         }
+        bounds = view.results.precision_bounds(metric)
+        if bounds:
+            packed["drifts"] = [bounds.get(place, 0) / TOLERANCE for place in layers]
         if metric in tested:
             packed |= _pairs(view, metric, layers, len(references))
         metrics.append((metric, packed))

@@ -14,6 +14,7 @@ FLAGS = {
     "unconverged": "did not converge",
     "leaky": "has a leaky split, which flatters it,",
     "capped": "is capped by test classes that training never saw,",
+    "approximate": "is approximate, since 16 bits may have moved it by over 0.002,",
 }
 
 

@@ -7,7 +7,7 @@ from s3geom.report.wording import shown, with_unit
 
 COLUMNS = 6
 HEADING_LETTERS = 16  # on a line, or long headings would shrink the whole table
-MARKS = {"unconverged": r"\dagger", "leaky": r"\ddagger", "capped": r"\ast"}
+MARKS = {"unconverged": r"\dagger", "leaky": r"\ddagger", "capped": r"\ast", "approximate": r"\sim"}
 _ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$", None: ""}
 ESCAPES = {ord(c): f"\\{c}" for c in "&%$#_{}"} | dict.fromkeys([*range(32), 127], " ")
 ESCAPES |= {ord(c): f"{{{c}}}" for c in "[]*-`'"}  # no optional argument, and no ligature

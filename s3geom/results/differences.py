@@ -39,11 +39,13 @@ class Difference:
 
 
 class Measured(NamedTuple):
-    """What one layer's value rests on. Both parts have an entry for each seed."""
+    """What one layer's value rests on. The first two parts have an entry for each seed."""
 
     values: Sequence[float]
     replicates: Sequence[Replicates]
     """Empty if it has none."""
+    bound: float = 0.0
+    """How far 16 bits may have moved the value."""
 
 
 def compare(layers: Mapping[Place, Measured]) -> pd.DataFrame:
@@ -62,17 +64,23 @@ def compare(layers: Mapping[Place, Measured]) -> pd.DataFrame:
     of_data = Error(np.mean(variances, axis=0), np.maximum(units - 1, 1))
     of_seeds = seed_variance(gaps)
     error = with_seeds(of_data, of_seeds, seeds)
-    gap, margin = gaps.mean(0), error.margin()
+    # Drift is the same for every unit, so pairing would take it for a real difference.
+    bounds = np.array([each.bound for each in layers.values()])
+    drift = np.add.outer(bounds, bounds) * ~np.eye(count, dtype=bool)
+    gap, margin = gaps.mean(0), error.margin() + drift
+    sure_gap = np.maximum(np.abs(gap) - drift, 0)
     # If every unit gives the very same difference, the evidence is that of a sign test.
     least_p = np.where(error.variance == 0, 0.5 ** (units - 1), 0)
-    p = np.where(units > 0, np.maximum(error.p(gap), least_p), np.nan)
+    p = np.where(units > 0, np.maximum(error.p(sure_gap), least_p), np.nan)
 
     upstreams = np.array([upstream for upstream, _ in layers], object)
     cautious = p
     if seeds > 1:
         # Among many pairs, some have seeds that agree by luck, and so a p that is far too small.
         usual = np.maximum(of_seeds, _usual(of_seeds, upstreams))
-        cautious = np.maximum(with_seeds(of_data, usual, seeds, is_pooled=True).p(gap), least_p)
+        cautious = np.maximum(
+            with_seeds(of_data, usual, seeds, is_pooled=True).p(sure_gap), least_p
+        )
     tested = np.triu(units > 0, 1)
     adjusted = np.full_like(p, np.nan)
     adjusted[tested] = adjusted.T[tested] = np.maximum(holm(cautious[tested]), p[tested])

@@ -18,7 +18,7 @@ from filelock import FileLock
 from s3geom.base.digests import digest, file_digest
 from s3geom.base.errors import InputError, some
 
-FORMAT = 3
+FORMAT = 4
 RUN = "run.json"
 _DRAFT, _READY, _LOCK = ".s3geom-draft", ".s3geom-ready", ".s3geom-lock"
 _SUBFOLDERS = ("arrays", "figures")

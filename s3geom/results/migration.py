@@ -1,6 +1,7 @@
 """Bringing the run.json of an earlier format up to date.
 
-The other files have not changed. Format 3 only added two, for replicates and for seeds.
+The other files have not changed. Format 3 only added two, for replicates and for seeds. Format 4
+added each upstream's precision, and the bounds on drift that differences must allow for.
 """
 
 from dataclasses import asdict
@@ -19,6 +20,11 @@ def migrated(run: dict[str, Any]) -> dict[str, Any]:
         run = _format_2(run)
     if run["format"] == 2:
         run = run | {"format": 3, NO_REPLICATES: True}
+    if run["format"] == 3:
+        upstreams = {
+            name: each | {"precision": "float32"} for name, each in run["upstreams"].items()
+        }
+        run = run | {"format": 4, "upstreams": upstreams}
     return run
 
 

@@ -19,6 +19,7 @@ from s3geom.base.errors import InputError, explain, some, unknown_name
 from s3geom.contract.replicates import Replicates
 from s3geom.results.correlations import all_flags, correlate
 from s3geom.results.differences import Difference, Measured, Place, compare
+from s3geom.results.drift import APPROXIMATE, BOUND, TOLERANCE
 from s3geom.results.folder import RUN, locate, read_run, slug
 from s3geom.results.migration import NO_REPLICATES, migrated
 from s3geom.results.replicate_file import REPLICATES, Key, read_replicates, write_replicates
@@ -94,7 +95,10 @@ class Record:
                 f"leave out different units ({a}; {b})."
             )
         statuses = self.table.set_index(KEY)["status"]
-        status = all_flags(statuses[*place, metric] for place in (first, second))
+        flags = [statuses[*place, metric] for place in (first, second)]
+        if first != second and measured[first].bound + measured[second].bound > TOLERANCE:
+            flags.append(APPROXIMATE)
+        status = all_flags(flags)
         value, low, high, p = pair[["value", "low", "high", "p"]].astype(float).tolist()
         return Difference(value, low, high, p, int(pair["units"]), status)
 
@@ -117,12 +121,22 @@ class Record:
         for upstream, layer, value in self.seeds[self.seeds["metric"] == metric][columns].values:
             by_seed.setdefault((upstream, layer), []).append(value)
         rows = self.table[(self.table["metric"] == metric) & np.isfinite(self.table["value"])]
+        bounds = self.precision_bounds(metric)
         return {
             (upstream, layer): Measured(
                 by_seed.get((upstream, layer), [value]),
                 self.replicates.get((upstream, layer, metric), []),
+                bounds.get((upstream, layer), 0.0),
             )
             for upstream, layer, value in rows[columns].values
+        }
+
+    def precision_bounds(self, metric: str) -> dict[Place, float]:
+        """How far 16 bits may have moved each of a metric's values. Those in float32 are absent."""
+        return {
+            (entry["upstream"], entry["layer"]): entry["details"][BOUND]
+            for entry in self.run["details"]
+            if entry["metric"] == metric and BOUND in entry.get("details", {})
         }
 
     def _testable(self, metric: str, place: Place, measured: Mapping[Place, Measured]) -> Place:

@@ -23,8 +23,10 @@ def no_figures(monkeypatch):
 def test_format_1_opens_whole():
     stored = json.loads((FORMAT_1 / "run.json").read_bytes())
     results = Results.load(FORMAT_1)
-    for part in stored.keys() - {"format", "files", "figures", "metrics", "details"}:
+    for part in stored.keys() - {"format", "files", "figures", "metrics", "details", "upstreams"}:
         assert results.run[part] == stored[part]
+    for name, about in stored["upstreams"].items():
+        assert results.run["upstreams"][name] == about | {"precision": "float32"}
     assert results.run["details"] == [entry | {"finding": ""} for entry in stored["details"]]
     for name, about in results.run["metrics"].items():
         reading = about.pop("scale")["reading"]
@@ -39,7 +41,7 @@ def test_format_1_is_rewritten_in_place_and_only_its_probes_get_a_direction(tmp_
     run = json.loads((folder / "run.json").read_bytes())
     directions = {name: about["scale"]["better"] for name, about in run["metrics"].items()}
     assert directions == {"speaker_acc": "higher", "ph_spk": None, "cosines": None}
-    assert run["format"] == 3 and Results.load(folder).run == Results.load(FORMAT_1).run
+    assert run["format"] == 4 and Results.load(folder).run == Results.load(FORMAT_1).run
     assert (folder / "results.csv").read_bytes() == (FORMAT_1 / "results.csv").read_bytes()
     page = (folder / "report.html").read_text("utf-8")
     assert "Speaker accuracy is highest at logmel layer 0: 0.619" in page
@@ -74,6 +76,22 @@ def test_format_3_opens_with_its_replicates_and_seeds_and_merges_with_format_1(t
     assert Results.load(tmp_path).run == results.run
     merged = merge([Results.load(FORMAT_1), results])
     assert merged.difference("speaker_id", *places) == found
+
+
+def test_format_4_opens_with_its_precisions_and_allows_for_drift_in_differences(tmp_path):
+    results = Results.load(DATA / "results-format-4")
+    assert results.run["upstreams"]["fragile"]["precision"] == "bfloat16"
+    assert results.table["status"].str.contains("approximate").any()
+    places = ("fragile", 2), ("fragile", 1)
+    drift = sum(results.precision_bounds("phone_acc")[place] for place in places)
+    found = results.difference("phone_acc", *places)
+    results.save(tmp_path)
+    assert Results.load(tmp_path).run == results.run
+    assert "is approximate" in (tmp_path / "report.html").read_text("utf-8")
+    results.run["details"] = []
+    plain = results.difference("phone_acc", *places)
+    assert drift > 0.002 and found.high == pytest.approx(plain.high + drift)
+    assert found.p > plain.p and "approximate" in found.status
 
 
 @pytest.mark.parametrize("order", [1, -1])

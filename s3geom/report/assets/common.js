@@ -63,12 +63,13 @@ const comparisons = new Map(data.differences.metrics);
 
 // One layer's value less the reference's. difference_data.py says how the margins and p are laid out.
 function difference(metric, upstream, layer, from) {
-  const { values, statuses, margins, p } = comparisons.get(metric) ?? {};
+  const { values, statuses, drifts, margins, p } = comparisons.get(metric) ?? {};
   const own = layerNumbers.get(`${layer} ${upstream}`), other = layerNumbers.get(`${from.layer ?? layer} ${from.upstream}`);
   if (!known(values?.[own]) || !known(values[other])) return {};
   const value = values[own] - values[other];
   if (!Number.isFinite(value)) return {};
-  const status = [...new Set(`${statuses[own]} ${statuses[other]}`.split(" "))].join(" ").trim();
+  const drifted = own !== other && drifts?.[own] + drifts?.[other] > 1 ? "approximate" : "";
+  const status = [...new Set(`${statuses[own]} ${statuses[other]} ${drifted}`.split(" "))].filter(Boolean).join(" ");
   const ofPair = (rows) => rows?.[Math.min(own, other)][Math.abs(own - other) - 1], margin = ofPair(margins);
   return known(margin) ? { value, status, low: value - margin, high: value + margin, p: ofPair(p) } : { value, status };
 }
