@@ -140,3 +140,17 @@ def test_a_study_takes_the_gpu_and_gives_the_same_values(toy_root):
     np.testing.assert_allclose(
         results.table["value"], expected.table["value"], atol=2e-3, rtol=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("device", "precision"), [("cpu", "bfloat16"), ("cuda", "bfloat16"), ("cuda", "float16")]
+)
+def test_a_study_in_16_bits_marks_what_is_off(toy_root, device, precision):
+    is_here = device == "cpu" or torch.cuda.is_available()
+    if not (is_here and has_precision(device, precision)):
+        pytest.skip(f"this machine has no {device} device with {precision}")
+    exact = toy.run(toy_root, device=device).table
+    reduced = toy.run(toy_root, device=device, set={"upstreams.toy.precision": precision}).table
+    off = (reduced["value"] - exact["value"]).abs()
+    assert off.max() > 0
+    assert reduced["status"].str.contains("approximate").tolist() == (off > 0.002).tolist()
