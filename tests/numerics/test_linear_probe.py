@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from gaussian_classes import clusters
+from pretend_gpu import pretend_gpu
 from scipy.special import logsumexp, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -238,3 +239,19 @@ def test_repeated_outlying_rows(seed, size):
     x, y = with_starts(size, 12, seed, rows=1000, width=256, classes=10)
     assert_optimal(LinearProbe().fit(x, y), x, y)
     assert LinearProbe(tol=1e-7).fit(x, y).converged_
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_about_as_many_rows_as_weights_take_few_passes(seed):
+    """Such rows are nearly separable, so a few of them decide each class's curvature."""
+    x, y = clusters(rows=500, width=100, classes=6, spread=0.2, seed=seed, skew=seed / 2)
+    probe = LinearProbe().fit(x, y)
+    assert_optimal(probe, x, y)
+    assert probe.n_passes_ < 45
+
+
+def test_few_rows_fit_on_a_gpu_as_on_the_cpu():
+    x, y = clusters(rows=300, width=100, classes=6)
+    with pretend_gpu():
+        probe = LinearProbe(device="cuda").fit(x, y)
+    assert_optimal(probe, x, y)

@@ -7,16 +7,17 @@ from math import inf
 
 import torch
 
-from s3geom.numerics.probe.curvature import Basis, ClassBlocks, Kronecker, leverages
-from s3geom.numerics.probe.lbfgs import Lbfgs
+from s3geom.numerics.probe.curvature import Basis
+from s3geom.numerics.probe.lbfgs import ClassSteps, WholeSteps
 from s3geom.numerics.probe.loss import Loss
+from s3geom.numerics.probe.preconditioning import Preconditioning, has_few_rows
 from s3geom.numerics.probe.rows import Chunk
 
-_BATCH = 1024  # the fewest rows in a minibatch
-_FEWEST_BATCHES, _MOST_BATCHES = 16, 128
+_SMALL_BATCH, _BATCH = 500, 1024  # the fewest rows in a minibatch, and in each of very many
+_FEWEST_BATCHES, _ENOUGH_BATCHES, _MOST_BATCHES = 4, 16, 128
 _EPOCHS = 3
 _FIRST_STEP = 0.8  # the first minibatch step, in standard deviations of a logit
-_FIRST_REBUILD, _LAST_SKIPPED_REBUILD = 5, 15  # iterations
+_PENALTY_WEIGHT = 40  # how much more the penalty counts in their whitening, as curvature will fall
 # A small problem's gains are judged over more iterations, up to this many or this much work.
 _LONGEST_WINDOW, _SPARE_WORK = 20, 10**8  # iterations, multiply-adds
 _ONE_ROW_SHARE = 0.01  # one row holds this share of a nearly dead feature's variance
@@ -24,8 +25,6 @@ _OUTLIER, _FAR = 5, 10  # a row's mean square, once standardised
 _SAMPLE_ROWS = 1 << 14  # rows sampled to count the far ones
 # Where gains may come late, this many iterations are judged, and their gain is multiplied so.
 _CAUTIOUS_WINDOW, _CAUTIOUS_FACTOR = 12, 10
-_MOST_BLOCK_COST = 80  # passes
-_DAMPING = 1e-2  # of the first class blocks
 
 
 @dataclass
@@ -45,28 +44,14 @@ def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> 
     prior = rows.sizes.float().log()
     theta[:, -1] = prior - prior.mean()
     basis = Basis(loss)
-    search = Lbfgs(loss, _warm_start(loss, theta, basis))
-    values, next_rebuild, damping, leverage = [search.value], 0, _DAMPING, None
+    steps = ClassSteps if has_few_rows(rows) else WholeSteps
+    search = steps(loss, _warm_start(loss, theta, basis))
+    preconditioning = Preconditioning(loss, basis, generator)
+    values, delayed = [search.value], _DelayedGains(loss)
     least_window = min(_LONGEST_WINDOW, 3 + _SPARE_WORK // (rows.count * theta.numel()))
-    delayed = _DelayedGains(loss)
     for iteration in range(max_iter):
         cautious = delayed.may_exceed(tol * search.value)
-        # A run that is about to stop early skips its second, costly set of blocks.
-        almost_done = (
-            iteration < _LAST_SKIPPED_REBUILD and search.predicted_gain < 5 * tol * search.value
-        )
-        if iteration >= next_rebuild and not (almost_done and leverage is not None):
-            # Blocks are built once the run has lasted long enough for them to save time.
-            if ClassBlocks.cost(rows) <= min(
-                4 * loss.passes, inf if cautious else _MOST_BLOCK_COST
-            ):
-                leverage = leverages(loss, basis, generator) if leverage is None else leverage
-                search.precondition(ClassBlocks(loss, basis, leverage, damping), scale=1.0)
-                damping /= 4
-            else:
-                basis = Basis(loss) if loss.passes > 1 else basis
-                search.precondition(Kronecker(loss, basis), scale=0.5)
-            next_rebuild = max(_FIRST_REBUILD, 3 * iteration)
+        preconditioning.renew_if_due(search, iteration, tol, cautious)
         if not search.step():
             break
         values.append(search.value)
@@ -124,14 +109,16 @@ def _remaining(values: list[float], window: int) -> float:
 def _warm_start(loss: Loss, theta: torch.Tensor, basis: Basis) -> torch.Tensor:
     """Whitened minibatch descent, with momentum. Each class's steps have a set, falling length."""
     count = loss.rows.resident
-    batches = min(_MOST_BATCHES, count // _BATCH)
+    batches = min(count // _SMALL_BATCH, max(count // _BATCH, _ENOUGH_BATCHES), _MOST_BATCHES)
     steps = _EPOCHS * batches if batches >= _FEWEST_BATCHES else 0
+    ridge = basis.penalty * (_PENALTY_WEIGHT * loss.rows.classes / loss.rows.count)
+    damping = torch.cat([(basis.variance + ridge).rsqrt(), ridge.new_ones(1)])
     momentum, power = torch.zeros_like(theta), torch.zeros_like(theta[:, :1])
     for step in range(steps):
         start, stop = (count * (step % batches + end) // batches for end in (0, 1))
-        gradient = basis.coordinates(loss.estimate(theta, start, stop))
+        gradient = basis.coordinates(loss.estimate(theta, start, stop)) * damping
         momentum.lerp_(gradient, 0.3)
         power.lerp_(gradient.square().sum(1, keepdim=True), max(0.05, 1 / (step + 1)))
-        change = basis.weight_change(momentum / (power.sqrt() + 1e-20))
+        change = basis.weight_change(momentum * damping / (power.sqrt() + 1e-20))
         theta = theta - _FIRST_STEP * (1 - step / steps) ** 2 * change
     return theta

@@ -42,6 +42,32 @@ class Loss:
         chunks, share = self.rows.shuffled(start, stop), (stop - start) / self.rows.count
         return self._sum(theta, chunks, share, self.residuals[:, :0])[1]
 
+    def logits(self, theta: torch.Tensor) -> torch.Tensor:
+        """(classes, rows), from half a pass. This and the next three need every row tracked."""
+        self.passes += 0.5
+        weight, bias = self._on_rows(theta)
+        parts = [linear(weight, x) for x in self.rows.pieces()]
+        return torch.cat(parts, 1).add_(bias)
+
+    def value_at(self, theta: torch.Tensor, logits: torch.Tensor) -> float:
+        """The value, given the weights' logits. It sets ``residuals``, and reads no row."""
+        losses, _ = _log_loss(self.residuals.copy_(logits), self.rows.labels[None])
+        return float(losses.sum()) + float(self._penalty_of(theta))
+
+    def gradient_at(self, theta: torch.Tensor) -> torch.Tensor:
+        """The gradient at the weights that ``value_at`` last had, from half a pass."""
+        self.passes += 0.5
+        slope, rest = torch.zeros_like(theta[:, :-1]), self.residuals
+        for x in self.rows.pieces():
+            slope += linear(rest[:, : len(x)], x.T)
+            rest = rest[:, len(x) :]
+        return self._gradient(theta, slope, self.residuals.sum(1))
+
+    def probabilities(self) -> torch.Tensor:
+        """(classes, rows), at the weights that ``value_at`` last had."""
+        own = self.rows.labels[None]
+        return self.residuals.scatter(0, own, self.residuals.gather(0, own) + 1)
+
     def _sum(
         self, theta: torch.Tensor, chunks: Iterable[Chunk], share: float, record: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -50,21 +76,33 @@ class Loss:
         The first residuals go to ``record``.
         """
         self.passes += share
-        weight = theta[:, :-1] / self.scale
-        bias = theta[:, -1] - weight @ self.mean
-        slope, level, terms = torch.zeros_like(weight), torch.zeros_like(bias), []
+        weight, bias = self._on_rows(theta)
+        slope, level = torch.zeros_like(weight), torch.zeros_like(theta[:, -1])
+        terms = [self._penalty_of(theta)]
         for x, y in chunks:
-            loss, residual = _log_loss(linear(weight, x).add_(bias[:, None]), y[None])
+            loss, residual = _log_loss(linear(weight, x).add_(bias), y[None])
             terms.append(loss.sum())
             slope += linear(residual, x.T)
             level += residual.sum(1)
             record[:, : len(x)] = residual[:, : record.shape[1]]
             record = record[:, len(x) :]
-        penalty_slope = self.penalty * theta[:, :-1]
-        terms.append((penalty_slope * theta[:, :-1]).sum() / 2)
-        slope = slope.addr_(level, self.mean, alpha=-1).div_(self.scale * share).add_(penalty_slope)
-        gradient = torch.cat([slope, level[:, None] / share], 1)
-        return torch.stack(terms), gradient - gradient.mean(0)
+        return torch.stack(terms), self._gradient(theta, slope / share, level / share)
+
+    def _on_rows(self, theta: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The weights (classes, width) and biases (classes, 1) on the rows as they are kept."""
+        weight = theta[:, :-1] / self.scale
+        return weight, (theta[:, -1] - weight @ self.mean)[:, None]
+
+    def _penalty_of(self, theta: torch.Tensor) -> torch.Tensor:
+        return (self.penalty * theta[:, :-1] * theta[:, :-1]).sum() / 2
+
+    def _gradient(
+        self, theta: torch.Tensor, slope: torch.Tensor, level: torch.Tensor
+    ) -> torch.Tensor:
+        """From the residuals' products with the rows, which are overwritten, and their sums."""
+        slope.addr_(level, self.mean, alpha=-1).div_(self.scale)
+        gradient = torch.cat([slope.addcmul_(self.penalty, theta[:, :-1]), level[:, None]], 1)
+        return gradient - gradient.mean(0)
 
     def raw(self, theta: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Float64 coefficients and intercepts on the features as they were given."""

@@ -72,8 +72,9 @@ class Rows:
             positions, self._offset = torch.arange(self.resident), self._rows.new_zeros(self.width)
         # Even with no offset, a CPU copies rows into its cache faster than a product fetches them.
         uncached = self._rows.is_cpu and self._rows.nbytes > _CACHE
-        self._staged = self._rows is whole or uncached
-        self._order, self._labels = positions.argsort().to(device), labels.to(device)
+        self._copied = self._rows is not whole
+        self._staged = uncached or not self._copied
+        self._order, self.labels = positions.argsort().to(device), labels.to(device)
         self.draws = (positions[: self.tracked] + 1).float().to(device) / self.tracked
         sample = self._rows[self._order[:_FEWEST]]
         self.peak *= ((sample == sample[:64].median(0).values).float().mean(0) > 0.5).cpu()
@@ -91,13 +92,26 @@ class Rows:
                 rows = self._buffer[: end - start]
                 self._spill.seek(4 * self.width * (start - self.resident))
                 self._spill.readinto(rows.numpy().data)
-            yield rows.to(self.device), self._labels[start : start + len(rows)]
+            yield rows.to(self.device), self.labels[start : start + len(rows)]
             start += len(rows)
+
+    def pieces(self) -> Iterator[torch.Tensor]:
+        """All the rows, which must be resident, for one product each. Each is valid until the next.
+
+        They are smaller than ``chunks``, which makes a narrow product up to a third faster.
+        """
+        size = math.ceil(len(self._piece) / 4) if self._rows.is_cpu else len(self._piece)
+        for rows in self._rows.split(size):
+            yield (
+                rows
+                if self._copied
+                else torch.sub(rows, self._offset, out=self._piece[: len(rows)])
+            )
 
     def shuffled(self, start: int, stop: int) -> Iterator[Chunk]:
         """A range of the resident rows in their random order, in pieces like ``chunks``."""
         for index in self._order[start:stop].chunk(math.ceil((stop - start) / len(self._piece))):
-            yield self.take(index), self._labels[index]
+            yield self.take(index), self.labels[index]
 
     def take(self, index: torch.Tensor) -> torch.Tensor:
         """A copy of some resident rows, valid until the next: fresh memory is slow to fill."""
