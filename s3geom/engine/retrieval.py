@@ -1,7 +1,7 @@
 """Getting an upstream's frames themselves, and not measures of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,8 +84,11 @@ class Retriever(Conductor):
         except LostEntryError:
             store.remove_corrupt_entries()
             return attempt()
-        finally:
-            self._space.release(job.name)
+
+    def close(self) -> None:
+        """Stop protecting the frames that were read, and drop those beyond the cache's budget."""
+        for name in self.plan.jobs:
+            self._space.release(name)
 
     def write_files(self, job: Job, folder: Path) -> None:
         """Encode all the audio into .npy files. The same pass sums what the reading needs."""
@@ -107,4 +110,5 @@ def retrieving(
     """For a recipe from ``recipe_for``. Nothing is summed that the reading does not ask for."""
     with lease(context.cache), open_runner(recipe, context, device, workers, scheduler) as runner:
         plan = replace(make_plan(recipe, context), cheap=Request())
-        yield Retriever(plan, runner, device)
+        with closing(Retriever(plan, runner, device)) as retriever:
+            yield retriever
