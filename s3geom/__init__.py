@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from s3geom.contract.corpus import Corpus as Corpus
     from s3geom.contract.corpus import Utterance as Utterance
     from s3geom.contract.corpus import field_values as field_values
+    from s3geom.contract.cost import Cost as Cost
     from s3geom.contract.dataset import UTTERANCE as UTTERANCE
     from s3geom.contract.dataset import Dataset as Dataset
     from s3geom.contract.frames import Frames as Frames
@@ -102,6 +103,7 @@ _EXPORTS = {
     "contract.metric": ["Metric", "Result", "Scale"],
     "contract.replicates": ["Replicates"],
     "results.differences": ["Difference"],
+    "contract.cost": ["Cost"],
     "contract.needs": ["Needs"],
     "numerics.geometry": ["Spectrum", "crv", "isoscore", "self_crv"],
     "numerics.moments": ["Cells"],

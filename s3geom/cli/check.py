@@ -70,7 +70,7 @@ def check(
                 raise
             typer.echo(f"The recipe is valid, but its corpus cannot be checked yet: {error}")
             with fetching(loaded, context) as jobs:
-                typer.echo("Disk and memory can be worked out once the corpus is here.")
+                typer.echo("Disk, memory and time can be worked out once the corpus is here.")
             typer.echo(_downloads(jobs.values()))
         else:
             print_lines(_lines(plan))
@@ -95,20 +95,49 @@ def _lines(plan: Plan) -> Iterator[str]:
         yield f"  {name}: {_work(job, forecasts.get(name))}"
         if job.status == "missing":
             yield f"    not here yet: {job.message}"
-    memory = max((each.memory for each in forecasts.values()), default=0)
     yield _downloads(plan.jobs.values())
     yield (
         f"Disk: {readable_size(disk_needed(forecasts))} needed in {cache.root}, "
         f"where {readable_size(free_bytes(cache))} are free"
     )
     yield from _economies(plan, forecasts)
-    yield f"Memory: about {readable_size(memory)}" if memory else "Memory: not known"
+    yield from _memory_and_time(plan, forecasts)
     for name, metric in plan.recipe.metrics.items():
         caution = None if plan.measures[name].error else metric.caution(dataset)
         if caution:
             yield f"Caution, metrics.{name}: {caution}"
     yield from plan.context.notes
     require_disk(plan, forecasts)
+
+
+def _memory_and_time(plan: Plan, forecasts: dict[str, Forecast]) -> Iterator[str]:
+    from s3geom.planning.memory_and_time import seconds_for, stages
+
+    left = list(stages(forecasts.values()))
+    unsized = [name for name in plan.recipe.selected if name not in forecasts]
+    if not left:
+        yield f"Memory and time: {'not known' if unsized else 'little, with nothing to compute'}"
+        return
+    largest = max(left, key=lambda stage: stage.cost.memory)
+    seconds = seconds_for(sum(stage.cost.operations for stage in left))
+    yield f"Memory: about {readable_size(largest.cost.memory)} at most, for {largest.title}"
+    yield f"Time: {_rough_time(seconds)} on this machine's CPU, as busy as it is now"
+    guessed = list(dict.fromkeys(stage.guessed for stage in left if stage.guessed))
+    if guessed:
+        yield f"  no estimate from {some(guessed)}: the time is left out, and the memory guessed"
+    if unsized:
+        yield f"  both leave out {some(unsized)}"
+    if plan.selection.pending:
+        yield f"  both leave out making the labels {some(list(plan.selection.pending))}"
+    yield "  both are for one process in float32, without a GPU or downloads"
+
+
+def _rough_time(seconds: float) -> str:
+    if seconds < 90:
+        return "a minute or so"
+    if seconds < 5400:
+        return f"roughly {float(f'{seconds / 60:.2g}'):.0f} minutes"
+    return f"roughly {float(f'{seconds / 3600:.2g}'):,g} hours"
 
 
 def _economies(plan: Plan, forecasts: dict[str, Forecast]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from s3geom.contract.pooling import Pooling
 if TYPE_CHECKING:
     import numpy as np
 
+    from s3geom.contract.cost import Cost
     from s3geom.contract.layer import Layer
     from s3geom.contract.replicates import Replicates
 
@@ -96,6 +97,14 @@ class Metric(Options):
         """What ``s3geom check`` should warn of, such as that the metric will take hours.
 
         A label that has yet to be aligned is not among ``dataset.labels`` then.
+        """
+        return None
+
+    def estimated_cost(self, dataset: Dataset, points: int, width: int) -> Cost | None:
+        """For ``s3geom check``: the cost of one layer with so many stored frames or pooled points.
+
+        The host adds a typical cost for centroids and covariances. With None, a metric that reads
+        frames is taken to hold them all, and its time is left out.
         """
         return None
 

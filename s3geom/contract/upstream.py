@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from s3geom.contract.context import Context
     from s3geom.contract.corpus import Utterance
+    from s3geom.contract.cost import Cost
 
 Kind = Literal["trained", "untrained", "baseline"]
 """What an upstream is, which decides its line style and the pools of correlations it is in."""
@@ -172,6 +173,14 @@ class Upstream(Options):
         """Lets a wrong layer be refused, and ``check`` predict disk use, before loading.
 
         Called both before and after ``fetch``. Return None for as long as it is not known.
+        """
+        return None
+
+    def estimated_cost(self, durations: np.ndarray) -> Cost | None:
+        """For ``s3geom check``: the cost of encoding utterances of these seconds (utterances,).
+
+        Its memory is that of the weights, since the host adds the frames. With None, the memory is
+        guessed from the files of weights, and the time is left out.
         """
         return None
 

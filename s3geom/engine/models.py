@@ -25,9 +25,8 @@ from s3geom.engine.forward import (
     require_widths,
 )
 from s3geom.numerics.torch_state import seeded
-from s3geom.planning.job import Job
+from s3geom.planning.job import CPU_BATCH_SECONDS, GPU_BATCH_SECONDS, Job
 
-_CPU_BATCH_SECONDS, _GPU_BATCH_SECONDS = 40.0, 400.0
 _ROUNDING = 1e-3
 """The most that float32 frames may differ between two passes, relative to their size."""
 _HALF_ROUNDING = 0.02
@@ -149,7 +148,7 @@ def load(job: Job, device: str) -> Model:
         gc.freeze()  # so that `unload` searches only what is made from now on
         with seeded(0, device):
             encoder = load_encoder(job.upstream, device)
-        seconds = _CPU_BATCH_SECONDS if device == "cpu" else _GPU_BATCH_SECONDS
+        seconds = CPU_BATCH_SECONDS if device == "cpu" else GPU_BATCH_SECONDS
         _loaded[key] = Model(job, encoder, device, seconds)
     model = _loaded[key]
     model.job = job  # a worker's earlier copy may lack the identity

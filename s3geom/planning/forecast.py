@@ -1,18 +1,26 @@
-"""The encoding, disk and memory that a plan still needs, worked out without loading a model."""
+"""The encoding and the disk that a plan still needs, worked out without loading a model."""
 
 from dataclasses import dataclass, replace
 
 from s3geom.base.errors import DiskFullError, readable_size
-from s3geom.contract.dataset import Dataset
-from s3geom.numerics.probe import PROBE_MEMORY
 from s3geom.planning.job import Job
 from s3geom.planning.plan import Plan
-from s3geom.planning.requests import Target, find_shortfall, stored_rows
+from s3geom.planning.requests import Shortfall, find_shortfall
 from s3geom.planning.workload import expected_store, find_workload, known_store, wanted_of
-from s3geom.storage.housekeeping import free_bytes, reclaimable_bytes, size_of
+from s3geom.storage.housekeeping import free_bytes, reclaimable_bytes
 from s3geom.storage.store import Store
 
-_BASE_MEMORY = 1.5e9  # Python, torch and one batch
+
+@dataclass(frozen=True)
+class Work:
+    """What is left to do for one upstream and one seed."""
+
+    plan: Plan
+    job: Job
+    store: Store
+    shortfall: Shortfall
+    pending: list[tuple[int, str]]
+    """The layer and the metric of each value."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,7 @@ class Forecast:
     """The audio still to encode."""
     statistics: float
     frames: float
-    memory: float
+    works: list[Work]
 
 
 def forecast(plan: Plan) -> dict[str, Forecast]:
@@ -50,13 +58,18 @@ def forecast_of(plan: Plan, name: str, layers: list[int] | None = None) -> Forec
 def _over_seeds(by_seed: list[Forecast], is_shared: bool) -> Forecast:
     """Every seed has values to compute, but a model that they share is encoded once."""
     encodings = [max(by_seed, key=lambda each: each.seconds)] if is_shared else by_seed
+    works = [
+        work if any(each is other for other in encodings) else replace(work, shortfall=Shortfall())
+        for each in by_seed
+        for work in each.works
+    ]
     return Forecast(
         by_seed[0].layers,
         sum(each.values for each in by_seed),
         sum(each.seconds for each in encodings),
         sum(each.statistics for each in encodings),
         max(each.frames for each in by_seed),
-        max(each.memory for each in by_seed),
+        works,
     )
 
 
@@ -74,22 +87,13 @@ def _forecast(plan: Plan, job: Job) -> Forecast | None:
     shortfall = find_shortfall(store, dataset, wanted, plan.cheap)
     shards = shortfall.to_encode
     seconds = sum(dataset.seconds[shard.first : shard.stop].sum() for shard in shards)
-    read = [target for target, request in wanted.items() if request.frames]
-    measuring = max((_measuring_memory(store, dataset, target) for target in read), default=0)
-    weights = sum(size_of(file) for file in job.weights.files) if shards else 0
     return Forecast(
         list(store.widths),
         sum(name in plan.recipe.metrics for _, name in workload.pending),
         seconds,
         *shortfall.bytes_needed(store, dataset),
-        _BASE_MEMORY + max(2 * min(weights, 5e9), measuring),
+        [Work(plan, job, store, shortfall, list(workload.pending))],
     )
-
-
-def _measuring_memory(store: Store, dataset: Dataset, target: Target) -> float:
-    """What a probe holds of these frames, with their times and labels."""
-    rows = stored_rows(store, dataset, target)
-    return min(2 * rows * store.widths[target[0]], PROBE_MEMORY) + 40 * rows
 
 
 def disk_needed(forecasts: dict[str, Forecast]) -> float:

@@ -12,6 +12,7 @@ from s3geom.contract.upstream import Precision, Upstream, Weights, in_float32, p
 from s3geom.storage.cache import Cache
 from s3geom.storage.key_inputs import KeyInputs
 
+CPU_BATCH_SECONDS, GPU_BATCH_SECONDS = 40.0, 400.0  # of audio that a model is given at a time
 _LAST_OUTPUTS = "outputs"
 
 

@@ -27,7 +27,7 @@ NOT_COMPUTING = [
     for name in (
         *("__main__", "cli", "study", "merge", "testing", "report", "results", "recipe"),
         *("engine.cluster", "engine.worker", "engine.placement", "engine.provenance"),
-        *("engine.slurm", "engine.turns", "engine.frame_space"),
+        *("engine.slurm", "engine.turns", "engine.frame_space", "planning.memory_and_time"),
         *("engine.drift", "engine.precision_check"),
         *("extraction", "exporting", "engine.retrieval", "engine.npy_files"),
         *("planning.forecast", "planning.economies", "storage.downloads", "storage.housekeeping"),

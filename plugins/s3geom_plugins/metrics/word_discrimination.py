@@ -92,6 +92,11 @@ class WordDiscrimination(s3geom.Metric):
         """A number for each token. Two tokens make a pair only if theirs differ."""
         return speakers if self.speaker == "across" else np.arange(len(speakers))
 
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        tokens = len(self._sampled(self._eligible(dataset), dataset.seed))
+        pairs = math.comb(tokens, 2)
+        return s3geom.Cost(4 * pairs + 20 * tokens * width, pairs * (2 * width + 1000))
+
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         dataset, frames = layer.dataset, layer.frames
         eligible = self._eligible(dataset)

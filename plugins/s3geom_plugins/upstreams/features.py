@@ -75,6 +75,9 @@ class Features(s3geom.Upstream):
             return None
         return s3geom.Shape(self._export["layer_count"], self._export["widths"], self.frame_rate)
 
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return s3geom.Cost(memory=0, operations=0)
+
     def fetch(self, context: s3geom.Context) -> s3geom.Weights:
         self._layers_in_paths()
         return s3geom.Weights([self.root], {"root": str(self.root)})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import Field
 
 import s3geom
@@ -28,6 +29,9 @@ class LogMel(s3geom.Upstream):
 
     def shape(self) -> s3geom.Shape:
         return s3geom.Shape(layers=1, width=self.bins, frame_rate=100)
+
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return s3geom.Cost(memory=0, operations=2e7 * durations.sum())
 
     def load(self, device: torch.device) -> s3geom.Encoder:
         from s3geom_plugins.upstreams.common.batched_encoder import batched_encoder

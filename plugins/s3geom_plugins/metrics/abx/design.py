@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+BATCH_VALUES = 1 << 28  # the frames that are in memory at one time: a gigabyte
 _X_FRAMES = 1024  # in one task, so that they stay in the processor's cache
 _PRODUCT_VALUES = 1 << 23  # fewer x are taken if their product with the panel would pass this
 

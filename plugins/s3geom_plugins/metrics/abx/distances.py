@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import s3geom
-from s3geom_plugins.metrics.abx.design import Task, ranges
+from s3geom_plugins.metrics.abx.design import BATCH_VALUES, Task, ranges
 from s3geom_plugins.metrics.abx.paths import (
     frame_distances,
     item_rows,
@@ -17,7 +17,6 @@ from s3geom_plugins.metrics.abx.paths import (
 )
 from s3geom_plugins.metrics.common.samples import sample, varying
 
-_BATCH_VALUES = 1 << 28  # the frames that are in memory at one time: a gigabyte
 _BATCH_ERRORS = 1 << 21  # the errors, of an x against a group, that are in memory at one time
 _SAMPLE = 2000  # frames that decide the centre
 
@@ -64,7 +63,7 @@ class Comparer:
             for items in (task.items, task.x):
                 rows += self._lengths[items[~needed[items]]].sum()
                 needed[items] = True
-            if rows * self._layer.width >= _BATCH_VALUES or count >= _BATCH_ERRORS:
+            if rows * self._layer.width >= BATCH_VALUES or count >= _BATCH_ERRORS:
                 yield batch, needed
                 batch, needed, rows, count = [], np.zeros_like(needed), 0, 0
         if batch:

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 import s3geom
-from s3geom_plugins.metrics.abx.design import Design
+from s3geom_plugins.metrics.abx.design import BATCH_VALUES, Design
 from s3geom_plugins.metrics.abx.items import Items, Span, items_of_file, items_of_label
 from s3geom_plugins.metrics.abx.result import result_of
 from s3geom_plugins.metrics.abx.tally import Tally
+from s3geom_plugins.metrics.common.frame_costs import READING
 from s3geom_plugins.metrics.common.titles import noted
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # What the estimate of time assumes: a base model on two cores, and LibriSpeech's share of speech.
 _TYPICAL_RATE, _PAIRS_A_SECOND, _SPEECH_SHARE = 50, 8e7, 0.7
+_WORKING_BYTES = 3e8  # numba, and the items' tasks and errors
 _SLOW = 600  # seconds for one layer, which makes hours for a model
 
 
@@ -97,6 +99,12 @@ class Abx(s3geom.Metric):
             f"it will take about {hours:,.1f} hours for each layer on two cores, if the frames are "
             f"768 wide at {_TYPICAL_RATE} Hz. Lower max_group or max_x_across, or use less speech."
         )
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        rate = points / dataset.seconds[dataset.stored].sum()
+        pairs = self._frame_pairs(dataset) * (rate / _TYPICAL_RATE) ** 2
+        memory = _WORKING_BYTES + 4.5 * min(_SPEECH_SHARE * points * width, BATCH_VALUES)
+        return s3geom.Cost(memory, pairs * (4 * width + 1000) + 3 * READING * points * width)
 
     def _frame_pairs(self, dataset: s3geom.Dataset) -> float:
         """About how many distances between frames a layer of a typical model takes."""

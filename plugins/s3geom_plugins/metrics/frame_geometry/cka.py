@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 import s3geom
+from s3geom_plugins.metrics.common.frame_costs import sample_cost
 from s3geom_plugins.metrics.common.samples import SampleSize, covariance, sample_frames, varying
 from s3geom_plugins.metrics.common.silence import IncludesSilence
 from s3geom_plugins.metrics.common.titles import noted
@@ -38,6 +39,9 @@ class Cka(IncludesSilence):
 
     def scale(self) -> s3geom.Scale:
         return s3geom.Scale(least=0, most=1)
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        return sample_cost(points, width, 2 * self.frames)
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         indices = layer.indices(self.upstream) if self.layer is None else [self.layer]

@@ -6,6 +6,7 @@ import numpy as np
 
 import s3geom
 from s3geom_plugins.metrics.centroid_geometry.orthogonality import crv_curves
+from s3geom_plugins.metrics.common.frame_costs import sample_cost
 from s3geom_plugins.metrics.common.samples import SampleSize, centred, sample
 from s3geom_plugins.metrics.common.variance import stored_noise
 
@@ -45,6 +46,9 @@ class FrameCrv(s3geom.Metric):
 
     def crossings(self, dataset: s3geom.Dataset) -> list[tuple[str, ...]]:
         return []
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        return sample_cost(points, width, 2 * self.frames)
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         (y, of_frames), (x, wrt_frames) = (self._spectrum(layer, c) for c in (self.of, self.wrt))

@@ -13,6 +13,7 @@ from s3geom_plugins.metrics.common.chance import (
     mean_of_draws,
     value_of_each,
 )
+from s3geom_plugins.metrics.common.frame_costs import sample_cost
 from s3geom_plugins.metrics.common.samples import SampleSize, centred, covariance, sample
 from s3geom_plugins.metrics.common.scatter import whitening
 from s3geom_plugins.metrics.common.titles import capital
@@ -41,6 +42,9 @@ class _LabelDependence(s3geom.Metric):
 
     def scale(self) -> s3geom.Scale:
         return s3geom.Scale("higher", least=0, most=1)
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        return sample_cost(points, width, self.frames)
 
     def crossings(self, dataset: s3geom.Dataset) -> list[tuple[str, ...]]:
         return []

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
 import s3geom
+from s3geom_plugins.metrics.common.frame_costs import covariance_cost
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, unit_names
 from s3geom_plugins.metrics.common.scatter import Scatter, remainder, rough_centre, shifted
 from s3geom_plugins.metrics.common.silence import IncludesSilence
@@ -85,6 +86,9 @@ class Pwcca(IncludesSilence):
             f"{SIDES[side]}_utterances": list(compress(ids, sides == side))
             for side in (VALIDATION, TEST)
         }
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        return covariance_cost(points, width)
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         sides = sides_of(layer.dataset, self.label)[layer.frames.utterances]

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 import s3geom
+from s3geom_plugins.metrics.common.frame_costs import sample_cost
 from s3geom_plugins.metrics.common.samples import SampleSize, centred, covariance, sample
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.common.variance import stored_noise
@@ -55,6 +56,9 @@ class _Classes(s3geom.Metric):
     """The most frames sampled from each class."""
     classes: SampleSize = 64
     """The most classes measured. The commonest are taken."""
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        return sample_cost(points, width, self.frames * self.classes)
 
     def _geometry(self, layer: s3geom.Layer) -> tuple[ClassGeometry, dict[str, np.ndarray]]:
         """The classes' geometry, and arrays of their names and their numbers of frames."""

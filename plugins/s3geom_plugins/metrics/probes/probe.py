@@ -9,11 +9,13 @@ import numpy as np
 from pydantic import PositiveFloat
 
 import s3geom
+from s3geom_plugins.metrics.common.frame_costs import READING
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
 from s3geom_plugins.metrics.common.samples import sample_frames, varying
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.probes import split_checks, splits
 from s3geom_plugins.metrics.probes.accuracy_interval import accuracy_interval
+from s3geom_plugins.metrics.probes.fit_cost import fit_cost
 from s3geom_plugins.metrics.probes.held_out import HeldOut, named_units, split_record
 from s3geom_plugins.metrics.probes.scores import Scores
 from s3geom_plugins.metrics.probes.solvers import Classifier, fit_converged, fit_sklearn
@@ -59,6 +61,14 @@ class Probe(HeldOut):
         if split is not None:
             split_checks.check_label(dataset, self.label, split)
         return split_record(dataset, split)
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        split = self._split(dataset)
+        seconds = dataset.seconds * dataset.stored
+        tested = seconds[split.sides == splits.TEST].sum() / seconds.sum() if split else 0.5
+        rows, classes = int(points * (1 - tested)), len(dataset.track(self.label).classes)
+        fit = fit_cost(rows, width, classes, self.solver == "sklearn")
+        return s3geom.Cost(fit.memory, fit.operations + READING * points * width)
 
     def _transform(self, layer: s3geom.Layer, train: np.ndarray) -> Transform:
         """What is done to the frames of both sides, having seen only those of ``train``."""

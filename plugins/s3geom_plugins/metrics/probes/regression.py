@@ -9,6 +9,7 @@ import numpy as np
 
 import s3geom
 from s3geom_plugins.metrics.common.folds import deal_folds
+from s3geom_plugins.metrics.common.frame_costs import covariance_cost
 from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
 from s3geom_plugins.metrics.common.scatter import Scatter, rough_centre, shifted
 from s3geom_plugins.metrics.common.titles import capital, noted
@@ -42,6 +43,9 @@ class Regression(HeldOut):
         if split is not None:
             split_checks.check_numbers(dataset, self.label, split)
         return split_record(dataset, split)
+
+    def estimated_cost(self, dataset: s3geom.Dataset, points: int, width: int) -> s3geom.Cost:
+        return covariance_cost(points, width)
 
     def compute(self, layer: s3geom.Layer) -> s3geom.Result:
         frames, split = layer.frames, self._split(layer.dataset)

@@ -6,6 +6,7 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import NonNegativeInt
 
 import s3geom
@@ -43,6 +44,9 @@ class CpcBig(s3geom.Upstream):
     def shape(self) -> s3geom.Shape:
         return _SHAPE
 
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return _cost(durations)
+
     def load(self, device: torch.device) -> s3geom.Encoder:
         from s3geom_plugins.upstreams.cpc import models
 
@@ -67,10 +71,17 @@ class UntrainedCpc(s3geom.Upstream):
     def shape(self) -> s3geom.Shape:
         return _SHAPE
 
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return _cost(durations)
+
     def load(self, device: torch.device) -> s3geom.Encoder:
         from s3geom_plugins.upstreams.cpc import models
 
         return models.encoder(models.untrained(self.seed), device, max(self.layers or [4]))
+
+
+def _cost(durations: np.ndarray) -> s3geom.Cost:
+    return s3geom.Cost(memory=2e8, operations=9e9 * durations.sum())
 
 
 def _download(context: s3geom.Context) -> Path:

@@ -7,13 +7,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from pydantic import NonNegativeInt
 
 import s3geom
+from s3geom_plugins.upstreams.common.transformer_cost import TransformerCost
 from s3geom_plugins.upstreams.common.untrained import MaybeUntrained
 from s3geom_plugins.upstreams.huggingface.adapter import Adapter
 from s3geom_plugins.upstreams.huggingface.checkpointed import Checkpointed
-from s3geom_plugins.upstreams.huggingface.families import FAMILIES
+from s3geom_plugins.upstreams.huggingface.families import FAMILIES, Family
 from s3geom_plugins.upstreams.huggingface.hub import HubModel
 from s3geom_plugins.upstreams.huggingface.snapshot import Snapshot, folder_of
 
@@ -22,10 +24,10 @@ if TYPE_CHECKING:
 
 _BASE = s3geom.Shape(layers=13, width=768, frame_rate=50)
 # So that `s3geom check` can size recipes/modern.yaml before anything is downloaded.
-_KNOWN_SHAPES = {
-    "openai/whisper-small": s3geom.Shape(13, 768, 50, download_bytes=967_000_000),
-    "facebook/w2v-bert-2.0": s3geom.Shape(25, 1024, 50, download_bytes=2_322_000_000),
-    "kyutai/mimi": s3geom.Shape(10, 512, [25] * 9 + [12.5], download_bytes=385_000_000),
+_KNOWN: dict[str, tuple[str, dict[str, int], int]] = {  # the type, the settings and the bytes
+    "openai/whisper-small": ("whisper", {"encoder_layers": 12, "d_model": 768}, 967_000_000),
+    "facebook/w2v-bert-2.0": ("wav2vec2-bert", {}, 2_322_000_000),
+    "kyutai/mimi": ("mimi", {}, 385_000_000),
 }
 
 
@@ -48,15 +50,25 @@ class HuggingFace(Checkpointed, MaybeUntrained):
         return self.model
 
     def shape(self) -> s3geom.Shape | None:
+        family, download_bytes = self._family()
+        return family and replace(family.shape, download_bytes=download_bytes)
+
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost | None:
+        family, _ = self._family()
+        return family and family.cost.of(family.shape, self.layers, durations)
+
+    def _family(self) -> tuple[Family | None, int]:
+        """The architecture, if it can be told without fetching, and the bytes to download."""
         if self._snapshot:
-            return self._snapshot.family.shape
+            return self._snapshot.family, 0
         origin = self.origin()
         path = origin if isinstance(origin, Path) else origin.cached()
-        if path is None:
-            return None if self.untrained else _KNOWN_SHAPES.get(str(self.model))
-        if Adapter.read(folder_of(path)):  # its base may need fetching
-            return None
-        return self._read(path).family.shape
+        if path is None and self.model in _KNOWN and not self.untrained:
+            model_type, settings, size = _KNOWN[str(self.model)]
+            return FAMILIES[model_type](settings, None, trained=True), size
+        if path is None or Adapter.read(folder_of(path)):  # whose base may need fetching
+            return None, 0
+        return self._read(path).family, 0
 
     def _model(self, found: Snapshot) -> Any:
         from s3geom_plugins.upstreams.huggingface import models
@@ -86,6 +98,9 @@ class PaperModel(Checkpointed):
         origin = self.origin()
         is_here = isinstance(origin, Path) or origin.cached()
         return _BASE if is_here else replace(_BASE, download_bytes=378_000_000)
+
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return TransformerCost().of(_BASE, self.layers, durations)
 
     def _read(self, path: Path, adapter: Adapter | None = None) -> Snapshot:
         found = super()._read(path, adapter)
@@ -146,6 +161,9 @@ class UntrainedHubert(s3geom.Upstream):
 
     def shape(self) -> s3geom.Shape:
         return _BASE
+
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return TransformerCost().of(_BASE, self.layers, durations)
 
     def load(self, device: torch.device) -> s3geom.Encoder:
         from s3geom_plugins.upstreams.huggingface import models

@@ -6,9 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import field_validator
 
 import s3geom
+from s3geom_plugins.upstreams.common.transformer_cost import TransformerCost
 from s3geom_plugins.upstreams.common.untrained import MaybeUntrained
 from s3geom_plugins.upstreams.torchaudio.bundles import Bundle, bundles
 
@@ -42,6 +44,9 @@ class Torchaudio(MaybeUntrained):
 
     def shape(self) -> s3geom.Shape:
         return self.bundle.shape
+
+    def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost:
+        return TransformerCost().of(self.shape(), self.layers, durations)
 
     def fetch(self, context: s3geom.Context) -> s3geom.Weights:
         source = {"name": self.name, "torchaudio": version("torchaudio").partition("+")[0]}

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import s3geom
+from s3geom_plugins.upstreams.common.transformer_cost import TransformerCost
 from s3geom_plugins.upstreams.huggingface.library import quiet_transformers
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Family(ABC):
     width_key: ClassVar[str] = "hidden_size"
     note: ClassVar[str] = ""
     """What a reader of the report must know."""
+    cost: ClassVar[TransformerCost] = TransformerCost()
 
     def __init__(
         self, config: Mapping[str, Any], preprocessor: Mapping[str, Any] | None, trained: bool

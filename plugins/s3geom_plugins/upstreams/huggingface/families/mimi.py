@@ -8,6 +8,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import s3geom
+from s3geom_plugins.upstreams.common.transformer_cost import TransformerCost
 from s3geom_plugins.upstreams.huggingface.families.base import Family
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Mimi(Family):
         "frame_rate": 12.5,
     }
     used_weights = "encoder|encoder_transformer|downsample|quantizer"
+    cost = TransformerCost(other_weights=6e7, front_operations=1e10)
     note = "Mimi is causal: a frame hears nothing after its own 40 ms, or 80 ms once quantised."
 
     @property

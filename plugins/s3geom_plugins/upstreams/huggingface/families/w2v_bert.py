@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import s3geom
+from s3geom_plugins.upstreams.common.transformer_cost import TransformerCost
 from s3geom_plugins.upstreams.huggingface.families.base import Family
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class W2vBert(Family):
     extractor = "SeamlessM4TFeatureExtractor"
     defaults: ClassVar = {"num_hidden_layers": 24, "hidden_size": 1024}
     required: ClassVar = {"stride": 2}
+    cost = TransformerCost(block_weights=23, other_weights=0, front_operations=2e8)
     note = "w2v-BERT standardises its input over each utterance, which removes part of the speaker."
     hop, first_centre = 320, 279.5
 

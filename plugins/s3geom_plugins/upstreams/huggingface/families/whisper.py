@@ -7,6 +7,7 @@ from math import ceil
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import s3geom
+from s3geom_plugins.upstreams.common.transformer_cost import TransformerCost
 from s3geom_plugins.upstreams.huggingface.families.base import Family
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Whisper(Family):
     }
     unused_blocks: ClassVar = {"decoder": "decoder_layers"}
     depth_key, width_key = "encoder_layers", "d_model"
+    cost = TransformerCost(front_operations=2e8, window=30)
     note = (
         "Whisper is trained on transcripts. It encodes an utterance over 30 s in equal windows "
         "that do not hear each other."

@@ -1,0 +1,25 @@
+"""What fitting a classifier takes, for ``s3geom check``. The bounds are the solvers' own."""
+
+import s3geom
+
+_MOST_ROW_BYTES, _MOST_RESIDUALS = 1.6e9, 1 << 25
+_MOST_BLOCK_VALUES, _MOST_HISTORY_VALUES = 1 << 26, 1 << 24
+_BUFFERS = 1e8
+
+
+def fit_cost(rows: int, width: int, classes: int, by_sklearn: bool) -> s3geom.Cost:
+    """For so many training rows. The number of passes over them is a typical one."""
+    classes = min(classes, rows)
+    weights = classes * width
+    one_pass = 4 * rows * width * (classes + 20)  # narrow products wait for memory
+    if by_sklearn:
+        return s3geom.Cost(_BUFFERS + 4 * rows * (width + 4 * classes), 100 * one_pass)
+    residuals = 1.5 * min(rows * classes, _MOST_RESIDUALS)
+    has_blocks = weights * width <= _MOST_BLOCK_VALUES
+    curvature = 2 * weights * width if has_blocks else 6 * classes**2
+    history = 3 * min(20 * weights, _MOST_HISTORY_VALUES) + 10 * weights
+    held = min(4 * rows * width, _MOST_ROW_BYTES)
+    memory = _BUFFERS + held + 4 * (residuals + curvature + history) + 20 * rows
+    building = 20 * weights * width**2 if has_blocks else 40 * classes**3
+    passes = 20 + 300 * classes / max(rows, 1)  # classes of a few rows are slow to settle
+    return s3geom.Cost(memory, passes * one_pass + building)
