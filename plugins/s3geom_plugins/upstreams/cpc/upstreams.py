@@ -81,7 +81,7 @@ class UntrainedCpc(s3geom.Upstream):
 
 
 def _cost(durations: np.ndarray) -> s3geom.Cost:
-    return s3geom.Cost(memory=2e8, operations=9e9 * durations.sum())
+    return s3geom.Cost(memory=5e7, operations=8e9 * durations.sum())
 
 
 def _download(context: s3geom.Context) -> Path:
