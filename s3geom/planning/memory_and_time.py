@@ -141,7 +141,8 @@ def _statistics_cost(cells: int, width: int) -> Cost:
 def seconds_for(operations: float) -> float:
     """How long these would take here and now, by a tenth of a second of matrix products."""
     x = np.ones((1024, 1024), np.float32)
-    started, times = time.perf_counter(), []
+    started = time.perf_counter()
+    times: list[float] = []
     while len(times) < 2 or time.perf_counter() < started + 0.1:
         before = time.perf_counter()
         x @ x.copy()

@@ -51,11 +51,11 @@ class HuggingFace(Checkpointed, MaybeUntrained):
 
     def shape(self) -> s3geom.Shape | None:
         family, download_bytes = self._family()
-        return family and replace(family.shape, download_bytes=download_bytes)
+        return replace(family.shape, download_bytes=download_bytes) if family else None
 
     def estimated_cost(self, durations: np.ndarray) -> s3geom.Cost | None:
         family, _ = self._family()
-        return family and family.cost.of(family.shape, self.layers, durations)
+        return family.cost.of(family.shape, self.layers, durations) if family else None
 
     def _family(self) -> tuple[Family | None, int]:
         """The architecture, if it can be told without fetching, and the bytes to download."""
