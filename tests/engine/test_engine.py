@@ -66,7 +66,7 @@ class Huge(toy.Toy):
 def test_statistics_equal_one_plain_pass(
     toy_root, monkeypatch, model, shard_seconds, batch_seconds
 ):
-    monkeypatch.setattr(models, "_CPU_BATCH_SECONDS", batch_seconds)
+    monkeypatch.setattr(models, "CPU_BATCH_SECONDS", batch_seconds)
     recipe = toy.recipe(
         toy_root,
         plugins=[],
@@ -353,7 +353,7 @@ def test_a_transcript_is_part_of_a_value_s_key(toy_root):
 
 def test_untrained_cpc_scores_the_same_from_stored_frames(toy_root, monkeypatch):
     """Its first layer has nearly dead ReLU units, and its last barely varies."""
-    monkeypatch.setattr(models, "_CPU_BATCH_SECONDS", 2.5)
+    monkeypatch.setattr(models, "CPU_BATCH_SECONDS", 2.5)
     sides = [f"s{s}-{u},{'test' if u % 2 else 'train'}\n" for s in range(4) for u in range(4)]
     (toy_root / "split.csv").write_text("utterance,side\n" + "".join(sides))
     probe = {"label": "speaker", "split": {"file": str(toy_root / "split.csv")}}
