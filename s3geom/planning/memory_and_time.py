@@ -6,14 +6,15 @@ Plugins estimate their own work, and this adds the host's. docs/cache.md says ho
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from s3geom.base.errors import errors_about
+from s3geom.base.errors import InputError, errors_about
 from s3geom.contract.cost import Cost
-from s3geom.contract.metric import Metric
+from s3geom.contract.metric import Metric, pooling_of
 from s3geom.contract.own_members import host_method
 from s3geom.contract.upstream import Upstream
 from s3geom.planning.forecast import Forecast, Work
@@ -117,10 +118,10 @@ def _measuring(work: Work, name: str, held: float) -> Stage:
     memory = operations = 0.0
     declared = None
     for (points, width), count in sizes.items():
-        if measure.key:  # else its label has yet to be aligned
-            with errors_about(f"metrics.{name}"):
-                estimate = host_method(measure.metric, Metric.estimated_cost)
-                declared = estimate(work.plan.dataset, points, width)
+        estimate = host_method(measure.metric, Metric.estimated_cost)
+        # Without a key, it has a label that is yet to be aligned, which it may ask for in vain.
+        with errors_about(f"metrics.{name}") if measure.key else suppress(InputError):
+            declared = estimate(work.plan.dataset, points, width)
         own = declared or Cost(4 * points * width, 0)
         statistics = _statistics_cost(cells, width) if measure.request.moments else Cost(0, 0)
         memory = max(memory, own.memory + statistics.memory + _BYTES_A_FRAME * points)
@@ -130,6 +131,8 @@ def _measuring(work: Work, name: str, held: float) -> Stage:
 
 
 def _points(work: Work, measure: Measure, layer: int) -> int:
+    if pooling_of(measure.metric) != measure.pooling:  # its tokens are yet to be aligned
+        return 0
     return int(stored_rows(work.store, work.plan.dataset, (layer, measure.pooling)))
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     Transform = Callable[[torch.Tensor], torch.Tensor]
 
+_TYPICAL_CLASSES = 40  # of a label that is yet to be aligned, as phones are
 _CAPPING_SHARE = 0.01  # of the test frames: this many in unseen classes give the status capped
 
 
@@ -66,7 +67,9 @@ class Probe(HeldOut):
         split = self._split(dataset)
         seconds = dataset.seconds * dataset.stored
         tested = seconds[split.sides == splits.TEST].sum() / seconds.sum() if split else 0.5
-        rows, classes = int(points * (1 - tested)), len(dataset.track(self.label).classes)
+        rows, classes = int(points * (1 - tested)), _TYPICAL_CLASSES
+        if self.label in dataset.labels:
+            classes = len(dataset.track(self.label).classes)
         fit = fit_cost(rows, width, classes, self.solver == "sklearn")
         return s3geom.Cost(fit.memory, fit.operations + READING * points * width)
 
