@@ -11,6 +11,7 @@ from s3geom.planning.drift_sample import FRAME_RECORD, reduced_reads, sample_pla
 from s3geom.results import drift
 
 _SAFETY = 2  # times the drift on the sample
+_LEAST_SHIFT = 1e-6  # that of rounding in float32
 
 
 def measure_drift(study: Conductor) -> None:
@@ -62,20 +63,30 @@ class _Comparison:
     def _marked(self, result: Result, upstream: str, layer: int, name: str) -> Result:
         if result.value is None:
             return result
-        least = 0.0
+        bound = 0.0
         if not self._is_whole:
-            shift = max(self._shifts_read(upstream, layer, name), default=1.0)
-            points = self._points(result, upstream, layer, name)
-            least = drift.least_bound(result.value, shift, points)
+            shift = self._shift_read(upstream, layer, name)
+            least = drift.least_bound(
+                result.value, shift, self._points(result, upstream, layer, name)
+            )
+            bound = max(least, _SAFETY * shift * self._sensitivity(upstream, name))
         reduced, exact = self._on_sample(upstream, layer, name)
         if reduced.value is None or exact.value is None:
             reason = reduced.message if reduced.value is None else exact.message
-            return drift.with_unknown_drift(result, least, reason)
+            return drift.with_unknown_drift(result, bound, reason)
         if self._is_whole:
             moved = result.value - exact.value
             return drift.with_drift(result, moved, abs(moved), "all the audio")
-        moved = reduced.value - exact.value
-        return drift.with_drift(result, moved, max(_SAFETY * abs(moved), least), "a sample")
+        return drift.with_drift(result, reduced.value - exact.value, bound, "a sample")
+
+    def _sensitivity(self, upstream: str, name: str) -> float:
+        """The metric's largest drift for its shift. On any one layer, it may be small by luck."""
+        ratios = [0.0]
+        for layer in {layer for layer, _ in self._study.workloads[upstream].results}:
+            reduced, exact = (each.value for each in self._on_sample(upstream, layer, name))
+            if reduced is not None and exact is not None:
+                ratios.append(abs(reduced - exact) / self._shift_read(upstream, layer, name))
+        return max(ratios)
 
     def _on_sample(self, upstream: str, layer: int, name: str) -> Iterator[Result]:
         """In each of the two precisions. An upstream that was given up has its message."""
@@ -90,13 +101,12 @@ class _Comparison:
         reduced, exact = (each.arrays.get("frames", np.empty(0)) for each in records)
         return drift.frame_shift(reduced, exact) if len(reduced) == len(exact) > 0 else 1.0
 
-    def _shifts_read(self, upstream: str, layer: int, name: str) -> Iterator[float]:
-        """Those of all the layers that the metric may read."""
+    def _shift_read(self, upstream: str, layer: int, name: str) -> float:
+        """The largest among the layers that the metric may read."""
         needs = self._plan.recipe.metrics[name].resolved_needs()
         whole = {*needs.upstreams, *[upstream] * needs.siblings}
-        for place, shift in self._shifts.items():
-            if place == (upstream, layer) or place[0] in whole:
-                yield shift
+        shifts = [self._shifts[place] for place in self._shifts if place[0] in whole]
+        return max(self._shifts.get((upstream, layer), 1.0), *shifts, _LEAST_SHIFT)
 
     def _points(self, result: Result, upstream: str, layer: int, name: str) -> float:
         """About how many frames, or pooled points, the value is made of."""
