@@ -10,6 +10,11 @@ FEWEST_UNITS = 8
 """With fewer speakers or utterances than this, no interval is given."""
 
 
+def too_few_units(count: int, unit: str) -> str:
+    """The message for a test side with under ``FEWEST_UNITS`` of a unit, such as speaker."""
+    return f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {count}."
+
+
 def speaker_ids(dataset: s3geom.Dataset) -> np.ndarray:
     """The names that the numbers in ``dataset.speakers`` stand for."""
     return np.unique([utterance.speaker for utterance in dataset.utterances])

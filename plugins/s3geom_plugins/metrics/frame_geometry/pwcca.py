@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt, model_validator
 
 import s3geom
 from s3geom_plugins.metrics.common.frame_costs import covariance_cost
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, unit_names
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, too_few_units, unit_names
 from s3geom_plugins.metrics.common.scatter import Scatter, remainder, rough_centre, shifted
 from s3geom_plugins.metrics.common.silence import IncludesSilence
 from s3geom_plugins.metrics.common.titles import capital, noted
@@ -152,8 +152,7 @@ def _tested_by_units(
     total = sums.sum(1, keepdims=True)
     result = _result(fit, correlations_of(total, total)[0], by_side)
     if len(tested) < FEWEST_UNITS:
-        message = f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}."
-        return replace(result, message=message)
+        return replace(result, message=too_few_units(len(tested), unit))
     values = (correlations_of(total - sums, total) * fit.weights.numpy()).sum(1)
     names = unit_names(layer.dataset, of_utterances, unit)[tested]
     replicates = s3geom.Replicates(names.tolist(), values)

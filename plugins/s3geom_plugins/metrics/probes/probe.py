@@ -10,7 +10,7 @@ from pydantic import PositiveFloat
 
 import s3geom
 from s3geom_plugins.metrics.common.frame_costs import READING
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, too_few_units
 from s3geom_plugins.metrics.common.samples import sample_frames, varying
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.probes import split_checks, splits
@@ -140,7 +140,7 @@ def _result(
     used = np.flatnonzero(tested)
     low, high, replicates = None, None, None
     if len(used) < FEWEST_UNITS:
-        messages.append(f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(used)}.")
+        messages.append(too_few_units(len(used), unit))
     else:
         replicates = s3geom.Replicates.of_counts(names[used].tolist(), correct[used], tested[used])
         low, high = accuracy_interval(replicates)

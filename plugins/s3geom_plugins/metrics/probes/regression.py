@@ -10,7 +10,7 @@ import numpy as np
 import s3geom
 from s3geom_plugins.metrics.common.folds import deal_folds
 from s3geom_plugins.metrics.common.frame_costs import covariance_cost
-from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS
+from s3geom_plugins.metrics.common.jackknife import FEWEST_UNITS, too_few_units
 from s3geom_plugins.metrics.common.scatter import Scatter, rough_centre, shifted
 from s3geom_plugins.metrics.common.titles import capital, noted
 from s3geom_plugins.metrics.probes import split_checks, splits
@@ -126,7 +126,7 @@ def _result(
     tested, units = np.unique(units, return_inverse=True)
     replicates = None
     if len(tested) < FEWEST_UNITS:
-        messages.append(f"No interval: it takes {FEWEST_UNITS} test {unit}s, not {len(tested)}.")
+        messages.append(too_few_units(len(tested), unit))
     else:
         replicates = r2_replicates(y, errors, units, names[tested].tolist())
         if replicates is None:
