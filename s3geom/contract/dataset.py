@@ -19,6 +19,8 @@ Crossing = tuple[str, ...]
 """Labels whose classes are combined into cells, in sorted order."""
 UTTERANCE = "<utterance>"
 """Stands in a crossing for a label that gives each utterance a class of its own."""
+MASK = "<mask>"
+"""Stands among the ``used`` labels for a mask that was needed, and is lacking."""
 
 
 @dataclass
@@ -64,6 +66,15 @@ class Dataset:
         if numeric is not None and track.numeric != numeric:
             raise InputError(wrong_kind(label, track.numeric))
         return track
+
+    def require_mask(self, message: str) -> None:
+        """Raise ``InputError`` with this message, if no label tells speech from silence.
+
+        ``s3geom check`` passes over that error while a label is yet to be made, as by aligning.
+        """
+        if self.mask is None:
+            self.used.add(MASK)
+            raise InputError(message)
 
     def with_mask(self, labels: Sequence[str]) -> set[str]:
         """These labels, and the mask if there is one."""

@@ -10,7 +10,7 @@ from s3geom.base.errors import InputError, errors_about, explain, some
 from s3geom.base.garbage import collecting_seldom
 from s3geom.contract.context import Context
 from s3geom.contract.corpus import Utterance
-from s3geom.contract.dataset import UTTERANCE, Dataset
+from s3geom.contract.dataset import MASK, UTTERANCE, Dataset
 from s3geom.contract.metric import Metric, Result, pooling_of, scale_of
 from s3geom.contract.own_members import host_method
 from s3geom.contract.pooling import Pooling
@@ -148,7 +148,7 @@ def checked_measure(
             checked = plain(metric.check(dataset))
             request = _request(metric, dataset)
     except Exception as error:
-        if selection.pending.keys() & dataset.used:  # a dry run, which lacks that label
+        if selection.pending and dataset.used & {*selection.pending, MASK}:  # a dry run lacks it
             return Measure(metric)
         if isinstance(error, InputError):
             raise

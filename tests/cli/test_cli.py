@@ -101,3 +101,11 @@ def test_exported_alignments_read_back(cli, toy_root, out):
 
 def test_check_needs_neither_the_alignment_nor_the_cluster_s_gpu(cli):
     assert "Disk:" in cli("check", "demo", "--device", "cuda:99", "--scheduler", "127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    "metric",
+    ["{use: isoscore, speech_only: true}", "{use: crv, of: speaker, wrt: speaker, balanced: true}"],
+)
+def test_check_waits_for_the_alignment_that_tells_speech_from_silence(cli, metric):
+    assert "Disk:" in cli("check", "demo", "--only", "logmel", "--set", f"metrics.more={metric}")

@@ -8,8 +8,8 @@ from s3geom_plugins.metrics.centroid_geometry.class_means import ClassMeans
 
 def check_centroids(dataset: s3geom.Dataset, label: str, balanced: bool) -> None:
     """Refuse to balance a label that has nothing to be balanced over."""
-    if balanced and not dataset.track(label).timed and dataset.mask is None:
-        raise s3geom.InputError(
+    if balanced and not dataset.track(label).timed:
+        dataset.require_mask(
             f"balanced centroids of '{label}' weigh every phone alike, but the recipe has no timed "
             "label. Add one, or set balanced: false."
         )

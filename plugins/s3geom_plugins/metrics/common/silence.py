@@ -13,8 +13,8 @@ class IncludesSilence(s3geom.Metric):
     """Leave out the frames that are silence or unknown under the recipe's centroids.mask."""
 
     def check(self, dataset: s3geom.Dataset) -> Mapping[str, Any] | None:
-        if self.speech_only and dataset.mask is None:
-            raise s3geom.InputError(
+        if self.speech_only:
+            dataset.require_mask(
                 "speech_only needs a timed label to tell speech from silence, but the recipe has "
                 "none. Add one, such as phone: {use: align}, or remove speech_only."
             )
