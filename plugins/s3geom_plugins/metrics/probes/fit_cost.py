@@ -4,6 +4,7 @@ import s3geom
 
 _MOST_ROW_BYTES, _MOST_RESIDUALS = 1.6e9, 1 << 25
 _MOST_BLOCK_VALUES, _MOST_HISTORY_VALUES = 1 << 26, 1 << 24
+_FEW_ROWS, _MOST_HARD_VALUES = 40, 1 << 25  # per feature; of all classes' hardest rows
 _BUFFERS = 1e8
 
 
@@ -17,9 +18,12 @@ def fit_cost(rows: int, width: int, classes: int, by_sklearn: bool) -> s3geom.Co
     residuals = 1.5 * min(rows * classes, _MOST_RESIDUALS)
     has_blocks = weights * width <= _MOST_BLOCK_VALUES
     curvature = 2 * weights * width if has_blocks else 6 * classes**2
+    building = 20 * weights * width**2 if has_blocks else 40 * classes**3
+    if rows <= _FEW_ROWS * width and 2 < classes <= width:  # a whitened copy, and partial blocks
+        curvature = rows * width + 2 * min(2 * rows**0.5 * weights, _MOST_HARD_VALUES)
+        building = 20 * one_pass
     history = 3 * min(20 * weights, _MOST_HISTORY_VALUES) + 10 * weights
     held = min(4 * rows * width, _MOST_ROW_BYTES)
     memory = _BUFFERS + held + 4 * (residuals + curvature + history) + 20 * rows
-    building = 20 * weights * width**2 if has_blocks else 40 * classes**3
     passes = 20 + 300 * classes / max(rows, 1)  # classes of a few rows are slow to settle
     return s3geom.Cost(memory, passes * one_pass + building)
