@@ -10,8 +10,9 @@ import s3geom
 from s3geom.recipe.building import load_recipe
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-REFERENCE = [page for page in PAGES if not page.name.startswith("tutorial")]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *sorted(ROOT.glob("docs/guide/*.md"))]
+REFERENCE = [page for page in MANUAL if not page.name.startswith("tutorial")]
 
 
 def blocks(page, language):
@@ -46,7 +47,8 @@ def test_the_architecture_page_names_every_package_and_only_files_that_exist():
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if path not in readme] == []
 
 
 @pytest.mark.parametrize("text", [text for page in REFERENCE for text in blocks(page, "yaml")])
