@@ -10,7 +10,7 @@ from typer import Option
 
 from s3geom.base.version import VERSION
 from s3geom.cli import align, cache, check, export, init, new_plugin, plugins, report, run
-from s3geom.cli.common import Debug, plain_errors
+from s3geom.cli.common import Debug, plain_errors, print_line
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,7 +22,7 @@ app = typer.Typer(
 
 def _version(asked: bool) -> None:
     if asked:
-        typer.echo(f"s3geom {VERSION}")
+        print_line(f"s3geom {VERSION}")
         raise typer.Exit
 
 

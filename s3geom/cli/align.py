@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from s3geom.cli.common import CacheFolder, Debug, Offline, Set, print_lines
+from s3geom.cli.common import CacheFolder, Debug, Offline, Set, print_line, print_lines
 
 
 def align(
@@ -53,5 +53,5 @@ def align(
     for note in context.notes:
         context.progress.say(note)
     print_lines(f"Left out {name}: {reason}" for name, reason in selection.left_out.items())
-    typer.echo(f"Wrote {len(selection.utterances):,} alignments to {out}")
+    print_line(f"Wrote {len(selection.utterances):,} alignments to {out}")
     raise typer.Exit(1 if selection.left_out else 0)

@@ -3,11 +3,10 @@
 from enum import StrEnum
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from s3geom.base.errors import readable_size
-from s3geom.cli.common import CacheFolder, print_lines
+from s3geom.cli.common import CacheFolder, print_line, print_lines
 
 
 class CacheAction(StrEnum):
@@ -32,8 +31,8 @@ def cache(
             if everything
             else housekeeping.prune_frames(opened, keep_gb * 1e9)
         )
-        typer.echo(f"Freed {readable_size(freed)}")
-    typer.echo(f"Cache: {opened.root}")
+        print_line(f"Freed {readable_size(freed)}")
+    print_line(f"Cache: {opened.root}")
     print_lines(
         f"  {kind}: {readable_size(size)}" for kind, size in housekeeping.sizes(opened).items()
     )

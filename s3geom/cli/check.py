@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-import typer
-
 from s3geom.base.errors import (
     UnavailableError,
     readable_size,
@@ -26,6 +24,7 @@ from s3geom.cli.common import (
     Scheduler,
     Set,
     Workers,
+    print_line,
     print_lines,
 )
 
@@ -68,10 +67,10 @@ def check(
         except UnavailableError as error:
             if offline:
                 raise
-            typer.echo(f"The recipe is valid, but its corpus cannot be checked yet: {error}")
+            print_line(f"The recipe is valid, but its corpus cannot be checked yet: {error}")
             with fetching(loaded, context) as jobs:
-                typer.echo("Disk, memory and time can be worked out once the corpus is here.")
-            typer.echo(_downloads(jobs.values()))
+                print_line("Disk, memory and time can be worked out once the corpus is here.")
+            print_line(_downloads(jobs.values()))
         else:
             print_lines(_lines(plan))
 

@@ -1,5 +1,7 @@
 """What several commands share: their options, and how they print and report errors."""
 
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,9 +59,18 @@ def plain_errors() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
+def print_line(line: str) -> None:
+    """Print to standard output. If its reader has left, as ``head`` does, the work goes on."""
+    try:
+        typer.echo(line)
+    except BrokenPipeError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
 def print_lines(lines: Iterable[str]) -> None:
     for line in lines:
-        typer.echo(line)
+        print_line(line)
 
 
 def write_new(path: Path, text: str) -> None:

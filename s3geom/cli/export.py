@@ -17,6 +17,7 @@ from s3geom.cli.common import (
     Scheduler,
     Set,
     Workers,
+    print_line,
 )
 
 
@@ -59,8 +60,8 @@ def export(
                 is_bad_input = isinstance(error, InputError) and job.status == "ok"
                 if is_bad_input or tells_of_shortage(str(error)):
                     raise
-                typer.echo(f"{name} was not exported: {job.message or error}")
+                print_line(f"{name} was not exported: {job.message or error}")
                 status = 1
             else:
-                typer.echo(f"Wrote {folder}. `{{use: features, root: {folder}}}` reads it back.")
+                print_line(f"Wrote {folder}. `{{use: features, root: {folder}}}` reads it back.")
     raise typer.Exit(status)

@@ -4,17 +4,16 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument
 
 from s3geom.base.errors import InputError
-from s3geom.cli.common import TEMPLATES, write_new
+from s3geom.cli.common import TEMPLATES, print_line, write_new
 
 
 def init(path: Annotated[Path, Argument()] = Path("recipe.yaml")) -> None:
     """Write a starter recipe."""
     write_recipe(path)
-    typer.echo(
+    print_line(
         f"Wrote {path}. Point it at your corpus, then: s3geom check {shlex.quote(str(path))}"
     )
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from string import Template
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from s3geom.base.errors import InputError
-from s3geom.cli.common import TEMPLATES, write_new
+from s3geom.cli.common import TEMPLATES, print_line, write_new
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*")
 _LONGEST_NAME = 40
@@ -38,7 +37,7 @@ def new_plugin(
     """Start an installable plugin package, with tests."""
     folder = write_plugin(kind.value, name, out)
     place = shlex.quote(str(folder if folder.is_absolute() else f"./{folder}"))
-    typer.echo(f"Wrote {folder}. Next: pip install -e {place} pytest && pytest {place}")
+    print_line(f"Wrote {folder}. Next: pip install -e {place} pytest && pytest {place}")
 
 
 def write_plugin(kind: str, name: str, out: Path | None = None) -> Path:

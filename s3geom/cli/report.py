@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from s3geom.base.errors import S3geomError
-from s3geom.cli.common import CacheFolder
+from s3geom.cli.common import CacheFolder, print_line
 
 
 def report(
@@ -31,4 +30,4 @@ def report(
     opened = Cache(cache)
     with lease(opened):
         results.save(out, compare or (), opened)
-    typer.echo(f"Report: {out / 'report.html'}")
+    print_line(f"Report: {out / 'report.html'}")

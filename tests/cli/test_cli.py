@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -31,6 +32,16 @@ def imported_by(*arguments, cwd=None):
 
 def test_help_imports_nothing_heavy():
     assert not imported_by("--help") & {"numpy", "pydantic", "torch", "pandas"}
+
+
+@pytest.mark.parametrize("command", ["plugins", "init"])
+def test_a_reader_that_leaves_early_is_no_error(tmp_path, command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = [sys.executable, "-m", "s3geom", command]
+    ended = subprocess.run(line, stdout=writing, stderr=subprocess.PIPE, text=True, cwd=tmp_path)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 def test_a_cached_run_imports_no_model_or_plotting_library(toy_root):
