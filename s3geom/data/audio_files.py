@@ -176,4 +176,7 @@ def _cause(start: bytes, error: soundfile.LibsndfileError) -> str:
 
 def truncated(path: Path) -> InputError:
     """The error for a file that ends too early."""
-    return InputError(f"{path} is truncated: it ends earlier than it should. Copy it again.")
+    return InputError(
+        f"{path} is truncated: it ends earlier than it should. Copy it again. If the original is "
+        "the same, convert it to FLAC to use the audio that it has."
+    )

@@ -132,6 +132,16 @@ def test_truncated_files_are_refused(write, extension):
         decode(utterance(path))
 
 
+def test_a_truncated_wav_file_is_read_once_it_is_converted_as_advised(write):
+    path = write()
+    whole = decode(utterance(path))[0]
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(s3geom.InputError, match="If the original is the same, convert it to FLAC"):
+        decode(utterance(path))
+    converted = write("flac", *soundfile.read(path, dtype="int16"))
+    np.testing.assert_array_equal(decode(utterance(converted))[0], whole[:-1000])
+
+
 @pytest.mark.parametrize(
     ("mode", "loud_first"), [("CONSTANT", True), ("VARIABLE", False), ("VARIABLE", True)]
 )
