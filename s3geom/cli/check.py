@@ -127,7 +127,7 @@ def _memory_and_time(plan: Plan, forecasts: dict[str, Forecast]) -> Iterator[str
     if unsized:
         yield f"  both leave out {some(unsized)}"
     if plan.selection.pending:
-        yield f"  both leave out making the labels {some(list(plan.selection.pending))}"
+        yield f"  both leave out making these labels: {some(list(plan.selection.pending))}"
     yield "  both are for one process in float32, without a GPU or downloads"
 
 
