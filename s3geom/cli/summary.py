@@ -16,6 +16,10 @@ from s3geom.results.drift import APPROXIMATE
 
 _HEADINGS = ("metric", "value (95% interval)", "best", "cannot be told from it", "models")
 _LEGEND = "Models are in order. Only where they are joined by > do paired tests tell them apart."
+_UNTESTED = (
+    "A layer is not tested if it cannot be paired with the best, as when the test has fewer than "
+    "8 speakers or utterances."
+)
 _UNWRAPPED = 10_000  # columns, so that a row in a log is one line
 
 
@@ -43,6 +47,8 @@ def print_summary(view: View) -> None:
     print_lines(["", *(line.rstrip() for line in captured.get().splitlines())])
     if len(view.upstreams) > 1 and ranked:
         print_lines([_LEGEND])
+    if any(ranking.untested for ranking in ranked.values()):
+        print_lines([_UNTESTED])
 
 
 def _best_row(view: View, metric: str, ranking: Ranking) -> list[str]:

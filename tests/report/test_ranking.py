@@ -63,7 +63,10 @@ def test_a_layer_without_replicates_is_neither_tied_nor_beaten(capsys):
     text = next(highlights(view))
     assert "could not be paired with b layer 0" in text and "No part of that order" in text
     print_summary(view)
-    assert "1 not tested" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "1 not tested" in printed and "fewer than 8 speakers" in printed
+    print_summary(view_of(SKILLS))
+    assert "not tested" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("is_terminal", [False, True])
