@@ -34,4 +34,5 @@ correlations:
   - [abx_across, phone_acc]
 # Probes and ABX see 2 of the 5.4 hours, since all of w2v-BERT's frames would take 50 GB.
 storage: {max_hours: 2}
+figures: {panels: [phone_acc, speaker_acc, abx_across, ph_spk, ph_ph, isoscore]}
 seed: 0
