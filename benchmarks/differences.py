@@ -95,7 +95,7 @@ def tokens(rng, speakers):
 def over_seeds(rng, units, skills, seeds):
     """Steady accuracies. A seed moves a classifier's log odds by a deviation of 0.1."""
     moved = np.array(skills)[:, None] + rng.normal(0, 0.1, (len(skills), seeds))
-    values, replicates = zip(*accuracies(rng, units, moved.ravel()), strict=True)
+    values, replicates, *_ = zip(*accuracies(rng, units, moved.ravel()), strict=True)
     parts = [slice(start, start + seeds) for start in range(0, len(values), seeds)]
     return [Measured(np.ravel(values[p]), [each for (each,) in replicates[p]]) for p in parts]
 

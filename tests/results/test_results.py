@@ -173,7 +173,7 @@ def test_a_save_killed_at_any_step_leaves_whole_results_and_can_be_repeated(tmp_
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("run.json", lambda b: b.replace(b'"format": 3', b'"format": 4'), "format 4.*Upgrade"),
+        ("run.json", lambda b: b.replace(b'"format": 4', b'"format": 5'), "format 5.*Upgrade"),
         ("run.json", lambda b: b[:50], "run.json cannot be read"),
         ("run.json", lambda b: b.replace(b'"metrics"', b'"x"'), "run.json.* lacks metrics"),
         ("results.csv", lambda b: b.replace(b"0.", b"o.", 1), "results.csv is damaged"),

@@ -75,7 +75,7 @@ def test_small_angles_around_a_large_mean_are_kept():
 def test_batches_tasks_and_threads_do_not_change_the_value(speaker, monkeypatch):
     data, threads = Tokens(0, 9, 80), torch.get_num_threads()
     expected = abx(data, speaker, max_group=3)
-    monkeypatch.setattr(distances, "_BATCH_VALUES", 2000)
+    monkeypatch.setattr(distances, "BATCH_VALUES", 2000)
     monkeypatch.setattr(design, "_X_FRAMES", 10)
     try:
         for count in (1, 3):
