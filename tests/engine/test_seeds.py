@@ -87,7 +87,7 @@ def test_differences_count_the_spread_and_survive_saving_and_merging(study, monk
     loaded = s3geom.Results.load(root / "out")
     pd.testing.assert_frame_equal(loaded.seeds, results.seeds)
     assert loaded.difference("phone_acc", *places) == found
-    with pytest.raises(s3geom.InputError, match="seeds or .* differ"):
+    with pytest.raises(s3geom.InputError, match=r"seeds or .* differ"):
         merge([parts[0], run(root, ["random"], seeds=[0, 1], storage=storage)])
 
 
