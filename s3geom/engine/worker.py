@@ -155,12 +155,14 @@ def _keep_freed_memory() -> None:
 def _take_share(threads: int | None) -> None:
     """Divide a host's cores and GPUs among its workers."""
     import torch
-    from distributed import get_client, get_worker
+    from distributed import get_worker
+    from distributed.utils import sync
     from joblib import cpu_count
     from threadpoolctl import threadpool_limits
 
     me = get_worker()
-    everyone = get_client().nthreads()
+    # Not through a client, which would print a traceback if its worker were stopped early.
+    everyone = sync(me.loop, me.scheduler.ncores)
     host = me.address.rpartition(":")[0]
     peers = sorted({me.address, *(a for a in everyone if a.rpartition(":")[0] == host)})
     allotted = int(os.environ.get("SLURM_CPUS_PER_TASK", 0))
