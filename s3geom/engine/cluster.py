@@ -141,17 +141,17 @@ def cluster_runner(
             target: Any = scheduler
         elif workers:
             count = _local_count(workers, device, context)
-            target = stack.enter_context(_started(_start_local_cluster, count))
+            target = stack.enter_context(_local_cluster(count))
             threads = max(context.cores // count, 1)
         else:
             assert recipe.settings.cluster
             jobs = slurm_jobs(recipe.settings.cluster, context.cache.scratch, runner.give_up)
             target = stack.enter_context(jobs)
-        connecting = _started(Client, target, timeout=_CONNECT_SECONDS, set_as_default=False)
         try:
-            client = stack.enter_context(connecting)
+            client = Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"--scheduler {scheduler}: cannot connect: {error}") from error
+        stack.enter_context(client)
         if not client.nthreads():
             context.progress.say("Waiting for workers")
         return client, _setup(recipe, context, threads)
@@ -183,10 +183,10 @@ def _local_count(workers: int, device: str, context: Context) -> int:
 
 
 @contextmanager
-def _started(start: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
-    """The cluster or client that ``start`` gives. It is closed even if its start is interrupted."""
+def _local_cluster(workers: int) -> Iterator[Any]:
+    """A cluster of processes on this machine, which is closed even if its start is interrupted."""
     with ThreadPoolExecutor(1) as thread:
-        starting = thread.submit(start, *arguments, **options)
+        starting = thread.submit(_start_local_cluster, workers)
         try:
             yield starting.result()
         finally:
