@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 
+from s3geom.numerics.linear_operators import fused_linear, torch_linear
 from s3geom.numerics.sixteen_bits import SixteenBits
 from s3geom.numerics.torch_state import full_precision
 
@@ -39,14 +40,7 @@ def linear(
     is_large = x.numel() * len(weight) >= _SMALL
     if is_large and x.is_cpu and x.dtype == torch.float32 and _onednn_works():
         return _onednn_linear(x, weight, bias, gelu)
-    return _torch_linear(x, weight, bias, gelu)
-
-
-def _torch_linear(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, gelu: bool
-) -> torch.Tensor:
-    y = torch.nn.functional.linear(x, weight, bias)
-    return torch.nn.functional.gelu(y) if gelu else y
+    return torch_linear(x, weight, bias, gelu)
 
 
 def _onednn_linear(
@@ -54,8 +48,7 @@ def _onednn_linear(
 ) -> torch.Tensor:
     if not (weight.is_contiguous() or weight.T.is_contiguous()):
         weight = weight.contiguous()  # or oneDNN takes a reference kernel, 100 times slower
-    activation, algorithm = ("gelu", "none") if gelu else ("none", "")
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], algorithm)
+    return fused_linear(x, weight, bias, gelu)
 
 
 @cache
@@ -73,7 +66,7 @@ def _onednn_works() -> bool:
     try:
         with full_precision():
             for case in cases:
-                if not torch.allclose(_onednn_linear(*case), _torch_linear(*case), atol=2e-5):
+                if not torch.allclose(_onednn_linear(*case), torch_linear(*case), atol=2e-5):
                     raise ValueError("its values differ from torch's own")
     except Exception as error:
         warnings.warn(

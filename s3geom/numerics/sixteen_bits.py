@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.utils.weak import WeakIdKeyDictionary
 
+from s3geom.numerics.linear_operators import fused_linear, torch_linear
 from s3geom.numerics.torch_state import full_precision
 
 # A product with fewer inputs is a filter on the waveform. It would be no faster in 16 bits, and
@@ -57,10 +57,10 @@ class SixteenBits:
         """``s3geom.linear``, with a result in 16 bits. Sums are in float32."""
         if x.shape[-1] < _FEWEST_INPUTS:
             with full_precision():
-                return _plain_linear(x.float(), weight, bias, gelu).to(self.dtype)
+                return torch_linear(x.float(), weight, bias, gelu).to(self.dtype)
         x, weight = x.to(self.dtype), self._rounded(weight)
         bias = None if bias is None else bias.to(self.dtype)
-        multiply = _packed_linear if weight.is_mkldnn else _plain_linear
+        multiply = fused_linear if weight.is_mkldnn else torch_linear
         return multiply(x, weight, bias, gelu)
 
     def _rounded(self, weight: Tensor) -> Tensor:
@@ -76,19 +76,9 @@ class SixteenBits:
         return copy
 
 
-def _plain_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
-    y = functional.linear(x, weight, bias)
-    return functional.gelu(y) if gelu else y
-
-
 def _packed(weight: Tensor) -> Tensor:
     """In the order that oneDNN reads it, to which torch would copy it for every product."""
     return torch.ops.mkldnn._reorder_linear_weight(weight, 1024)
-
-
-def _packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
-    activation, algorithm = ("gelu", "none") if gelu else ("none", "")
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], algorithm)
 
 
 @cache
@@ -100,8 +90,8 @@ def _packing_works(dtype: torch.dtype) -> bool:
     x, weight, biases = torch.from_numpy(values).to(dtype)
     try:
         for bias, gelu in (None, False), (biases[0], True):
-            found = _packed_linear(x, _packed(weight), bias, gelu)
-            if not torch.allclose(found, _plain_linear(x, weight, bias, gelu), 0.02, 0.02):
+            found = fused_linear(x, _packed(weight), bias, gelu)
+            if not torch.allclose(found, torch_linear(x, weight, bias, gelu), 0.02, 0.02):
                 raise ValueError("its values differ from torch's own")
     except Exception as error:
         warnings.warn(
