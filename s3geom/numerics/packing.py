@@ -47,8 +47,8 @@ class PackedFrames:
 
         Blocks are small. torch's threads would spend longer waiting for each other than working.
         """
-        out[:] = self.codes[rows]
-        out *= np.abs(out)
+        codes = self.codes[rows]
+        np.multiply(codes, np.abs(codes), out=out, dtype=np.float32)
         out *= self.scale
         out += self.centre
         return out

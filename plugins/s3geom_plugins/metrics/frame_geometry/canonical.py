@@ -177,7 +177,7 @@ def _singular_vectors(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
     if matrix.shape[0] > matrix.shape[1]:
         right, left = _singular_vectors(matrix.T, count)
         return left, right
-    squares, vectors = torch.linalg.eigh(matrix @ matrix.T)
+    squares, vectors = torch.linalg.eigh(s3geom.gram(matrix.T))
     if matrix.dtype == torch.float32 and squares[-count] < _FLOAT32_RANGE * squares[-1]:
         return _singular_vectors(matrix.double(), count)
     left = vectors.flip(1)[:, :count]

@@ -29,9 +29,11 @@ class ClassSums:
         codes, self._codes = np.split(self._codes, [len(block)])
         order = np.argsort(codes, kind="stable")
         present, firsts = np.unique(codes[order], return_index=True)
-        self._sums[present] += torch.nn.functional.embedding_bag(
+        sums = torch.nn.functional.embedding_bag(
             torch.from_numpy(order), block, torch.from_numpy(firsts), mode="sum"
-        ).numpy()
+        )
+        classes = torch.from_numpy(present).long()
+        torch.from_numpy(self._sums).index_add_(0, classes, sums.double())
 
     def views(self, x: Columns) -> Views:
         import torch

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import torch
 
 _CANCELLATION = 1e-9  # of a sum of squares: what is left of a constant variate's variance
+_ROWS = 256  # summed at a time, so that their float64 terms stay in the processor's cache
 
 
 def unit_sums(
@@ -30,10 +31,10 @@ def unit_sums(
     sums = torch.zeros(6, int(units.max()) + 1, len(fit.weights), dtype=torch.float64)
     sums[0] = torch.from_numpy(np.bincount(units))[:, None]
     start = 0
-    for block in blocks:
-        rows = slice(start, start + len(block))
+    for variates in (x for block in blocks for x in s3geom.linear(block, directions).split(_ROWS)):
+        rows = slice(start, start + len(variates))
         start = rows.stop
-        x, y = s3geom.linear(block, directions).double(), fit.y[codes[rows].astype(int)]
+        x, y = variates.double(), fit.y[codes[rows].astype(int)]
         for total, terms in zip(sums[1:], (x, y, x * x, y * y, x * y), strict=True):
             total.index_add_(0, torch.from_numpy(units[rows]), terms)
     return sums.numpy()
