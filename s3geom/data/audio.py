@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 import soxr
 import xxhash
+from cachetools import LRUCache, cached
 
 from s3geom.base.digests import digest
 from s3geom.base.errors import InputError
@@ -16,6 +18,7 @@ from s3geom.data.audio_files import Sound, open_whole, truncated
 _OVERRUN = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
 _LOUDEST = 100  # full scale is 1
 _BLOCK = 120  # seconds
+_RECENT_BYTES = 1 << 25  # nearly nine minutes at 16 kHz
 
 
 class Checksum:
@@ -79,6 +82,21 @@ def read_audio(utterance: Utterance, sample_rate: int = 16000) -> np.ndarray:
     if utterance.checksum and utterance.checksum != checksum.at(rate):
         raise InputError(f"{utterance.path} has changed since the run began. Run it again.")
     return samples if rate == sample_rate else soxr.resample(samples, rate, sample_rate)
+
+
+@cached(
+    LRUCache(_RECENT_BYTES, getsizeof=lambda samples: samples.nbytes),
+    key=lambda utterance, sample_rate: (utterance.path, utterance.checksum, sample_rate),
+    lock=Lock(),
+)
+def recent_audio(utterance: Utterance, sample_rate: int) -> np.ndarray:
+    """``read_audio`` of an utterance that has a checksum, as a read-only array.
+
+    The latest are kept, so a small corpus is decoded once for all models and all calls.
+    """
+    samples = read_audio(utterance, sample_rate)
+    samples.flags.writeable = False
+    return samples
 
 
 class AudioInfo(NamedTuple):

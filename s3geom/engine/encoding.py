@@ -10,7 +10,7 @@ import torch
 from s3geom.base.errors import MemoryFullError, is_out_of_memory
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.dataset import Dataset
-from s3geom.data.audio import read_audio
+from s3geom.data.audio import recent_audio
 from s3geom.engine import models
 from s3geom.engine.devices import release_memory
 from s3geom.engine.forward import EncodingError
@@ -103,11 +103,11 @@ def _batches(
         return max(int(np.searchsorted(ends, ends[start] + seconds, "right")) - 1, start + 1)
 
     with ThreadPoolExecutor(1 if model.device == "cpu" else 4) as readers:
-        audio, start = {}, 0
+        audio, start, rate = {}, 0, model.encoder.sample_rate
         while start < len(utterances):
             for i in range(start, stop_of(start, 2 * model.batch_seconds)):
                 if i not in audio:
-                    audio[i] = readers.submit(read_audio, utterances[i], model.encoder.sample_rate)
+                    audio[i] = readers.submit(recent_audio, utterances[i], rate)
             batch = range(start, stop_of(start, model.batch_seconds))
             start = batch.stop
             yield batch, [audio.pop(i).result() for i in batch]

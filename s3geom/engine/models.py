@@ -14,7 +14,7 @@ import torch
 from s3geom.base.digests import digest
 from s3geom.contract.corpus import Utterance
 from s3geom.contract.upstream import Encoder
-from s3geom.data.audio import read_audio
+from s3geom.data.audio import recent_audio
 from s3geom.engine.devices import require_precision, resolve_device
 from s3geom.engine.forward import (
     EncodingError,
@@ -206,5 +206,5 @@ def describe(job: Job, device: str, utterance: Utterance) -> dict[str, Any]:
 
 
 def _alone(model: Model, utterance: Utterance) -> list[torch.Tensor]:
-    waveform = read_audio(utterance, model.encoder.sample_rate)
+    waveform = recent_audio(utterance, model.encoder.sample_rate)
     return forward(model.encoder, [utterance], [waveform], model.device)[0]

@@ -25,10 +25,9 @@ class ClassMeans:
     def plain(self, left_out: np.ndarray) -> np.ndarray:
         """The mean frame of each class. ``left_out`` is a mask of the cells."""
         counts = self._counts(left_out)
-        sums, rows = self._totals.sums.copy(), np.flatnonzero(left_out)
-        if len(rows):
-            lost = self._cells.take(rows).pooled([0])
-            sums[lost.codes[:, 0]] -= lost.sums
+        cells, sums = self._cells, self._totals.sums.copy()
+        for row in np.flatnonzero(left_out):
+            sums[cells.codes[row, 0]] -= cells.sums[row]
         return sums[counts > 0] / counts[counts > 0, None]
 
     def balanced(self, left_out: np.ndarray) -> np.ndarray:

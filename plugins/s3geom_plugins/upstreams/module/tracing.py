@@ -38,6 +38,9 @@ class Tracer:
 
     def __init__(self, model: nn.Module) -> None:
         self.modules: dict[str, nn.Module] = dict(model.named_modules())
+        modules = self.modules.values()
+        self._scripted = [each for each in modules if isinstance(each, torch.jit.ScriptModule)]
+        self._states = [vars(each) for each in modules if each not in self._scripted]
         tensors = chain(model.parameters(), model.buffers())
         self._like = next((x for x in tensors if x.is_floating_point()), torch.zeros(0))
 
@@ -94,35 +97,37 @@ class Tracer:
         ):
             if "torch._dynamo" in sys.modules:  # else nothing is compiled, and it is slow to import
                 undo.enter_context(torch.compiler.set_stance("force_eager"))
-            for module in self.modules.values():
-                _make_disposable(module, undo)
+            for module in self._scripted:  # of whose state only the mode is within reach
+                undo.callback(setattr, module, "training", module.training)
+                module.training = False
+            _make_disposable(self._states, undo)
             yield
 
 
-def _make_disposable(module: nn.Module, undo: ExitStack) -> None:
-    """Let a pass change a module's attributes and buffers, until ``undo`` closes."""
-    if isinstance(module, torch.jit.ScriptModule):  # of whose state only the mode is within reach
-        undo.callback(setattr, module, "training", module.training)
-        module.training = False
-        return
-    state = vars(module)
-    held = [x for name, x in state.items() if type(x) in _CONTAINERS and "_hooks" not in name]
-    containers = [state, *held]
+def _make_disposable(states: list[dict[str, Any]], undo: ExitStack) -> None:
+    """Let a pass change these modules' attributes and buffers, until ``undo`` closes."""
+    containers = states + [
+        x
+        for state in states
+        for name, x in state.items()
+        if "_hooks" not in name and type(x) in _CONTAINERS
+    ]
     undo.callback(_refill, containers, [container.copy() for container in containers])
-    state["training"] = False
-    for name, buffer in module._buffers.items():
-        module._buffers[name] = None if buffer is None else buffer.clone()
-    # Copies, so that a hook that removes itself, as a lazy module's does, stays removed.
-    for hooks in ("_forward_pre_hooks", "_forward_hooks"):
-        state[hooks] = state[hooks].copy()
+    for state in states:
+        state["training"] = False
+        for name, buffer in state["_buffers"].items():
+            state["_buffers"][name] = None if buffer is None else buffer.clone()
+        # Copies, so that a hook that removes itself, as a lazy module's does, stays removed.
+        for hooks in ("_forward_pre_hooks", "_forward_hooks"):
+            state[hooks] = state[hooks].copy()
 
 
 def _refill(containers: list[Any], contents: list[Any]) -> None:
     """In place, since a hook or another module may hold the same container."""
     for container, items in zip(containers, contents, strict=True):
         container.clear()
-        add = container.extend if type(container) in (list, deque) else container.update
-        add(items)
+        if items:
+            (container.extend if type(container) in (list, deque) else container.update)(items)
 
 
 def _first_tensor(value: Any) -> Tensor | None:
