@@ -107,12 +107,15 @@ class Spectrum:
 
         The shape is (k, the other's k). Raises ``InputError`` if the widths differ.
         """
+        self._require_width_of(other)
+        return np.minimum(np.abs(self.directions @ other.directions.T), 1)
+
+    def _require_width_of(self, other: "Spectrum") -> None:
         if other.width != self.width:
             raise InputError(
                 f"the point sets are {self.width} and {other.width} wide: pass both as points by "
                 "dimensions, in the same space."
             )
-        return np.minimum(np.abs(self.directions @ other.directions.T), 1)
 
     def residual(self, wrt: "Spectrum") -> np.ndarray:
         """The share of this variance left without the first 0, 1, ..., k directions of ``wrt``.
@@ -120,8 +123,13 @@ class Spectrum:
         The shape is (k + 1,) for ``wrt``'s k, and the values fall from 1 towards 0. Raises
         ``InputError`` if the widths differ.
         """
-        removed = np.cumsum(self.shares @ self.cosines(wrt) ** 2)
-        return np.maximum(1 - np.concatenate([[0], removed]), 0)
+        self._require_width_of(wrt)
+        directions = wrt.directions  # these points' own are not needed, and are slow to find
+        if self._points is None:
+            along = np.einsum("ij,ij->i", directions @ self._gram, directions)
+        else:
+            along = np.square(directions @ self._points.T).sum(1) / np.square(self._points).sum()
+        return np.maximum(1 - np.concatenate([[0], np.cumsum(np.maximum(along, 0))]), 0)
 
     def crv(self, wrt: "Spectrum") -> float:
         """The cumulative residual variance of these points with respect to ``wrt``, in [0, 1].

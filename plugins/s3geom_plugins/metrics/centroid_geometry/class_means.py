@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,17 +36,46 @@ class ClassMeans:
 
         An additive model of the cell means stands in for the cells that are empty.
         """
-        cells = self._cells
-        rows = np.flatnonzero(~left_out & (self._counts(left_out) > 0)[cells.codes[:, 0]])
-        classes, others = (np.unique(cells.codes[rows, i], return_inverse=True)[1] for i in (0, 1))
-        counts = _table(cells.counts[rows], classes, others)
-        weights = 1 / counts[classes, others]
-        own, other = _additive_fit(
-            counts.sign().astype(float),
-            _table(weights, classes, rows, len(cells.sums)) @ cells.sums,
-            _table(weights, others, rows, len(cells.sums)) @ cells.sums,
+        codes = self._cells.codes
+        kept = ~left_out & (self._counts(left_out) > 0)[codes[:, 0]]
+        # Leaving out a few cells changes few weights, so only those cells are summed again.
+        weights, totals = self._with_all_cells
+        changes = self._weighted_sums(self._weights(kept) - weights)
+        (classes, rows), (others, columns) = (
+            np.unique(codes[kept, side], return_inverse=True) for side in (0, 1)
         )
-        return own + other.mean(0)
+        filled = _table(np.ones(len(rows)), rows, columns, (len(classes), len(others))).sign()
+        by_row, by_column = (
+            np.add(change, total, out=change)[present]
+            for change, total, present in zip(changes, totals, (classes, others), strict=True)
+        )
+        return _balanced_rows(filled, by_row, by_column)
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """(cells,): a number that the cells with the same first two columns share."""
+        codes = self._cells.codes.astype(np.int64)
+        return np.unique(codes[:, 0] * (codes[:, 1].max() + 1) + codes[:, 1], return_inverse=True)[
+            1
+        ]
+
+    @cached_property
+    def _with_all_cells(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        weights = self._weights(np.ones(len(self._pairs), bool))
+        return weights, self._weighted_sums(weights)
+
+    def _weights(self, kept: np.ndarray) -> np.ndarray:
+        """(cells,): what turns the sums of a pair's kept cells into its mean. 0 for the others."""
+        frames = np.bincount(self._pairs, self._cells.counts * kept)
+        return kept / np.maximum(frames, 1)[self._pairs]
+
+    def _weighted_sums(self, weights: np.ndarray) -> list[np.ndarray]:
+        """The cells' sums, weighted and added up by the first column, and by the second."""
+        cells, used = self._cells, np.flatnonzero(weights)
+        return [
+            _table(weights[used], side[used], used, (side.max() + 1, len(side))) @ cells.sums
+            for side in cells.codes.T[:2]
+        ]
 
     def _counts(self, left_out: np.ndarray) -> np.ndarray:
         """The frames left in each class, or 0 where they are too few."""
@@ -56,38 +86,46 @@ class ClassMeans:
         return counts
 
 
-def _table(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, width: int = 0) -> csr_array:
+def _table(
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> csr_array:
     """A sparse table of the values at these places. Those at one place are added up."""
     from scipy.sparse import csr_array
 
-    return csr_array((values, (rows, columns)), (rows.max() + 1, width or columns.max() + 1))
+    return csr_array((values, (rows, columns)), shape)
 
 
-def _additive_fit(
-    filled: csr_array, by_row: np.ndarray, by_column: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Least-squares row and column effects of a table of means, from its sums along each side.
+def _balanced_rows(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray) -> np.ndarray:
+    """Each row's effect plus the mean column effect, in a least-squares fit to a table of means.
 
-    ``filled`` has a 1 for each cell that has a mean. It is sparse, since most speakers never say
-    most words. The system solved is that of the shorter side.
+    It takes the table's sums along each side. ``filled`` has a 1 for each cell that has a mean,
+    and is sparse, since most speakers never say most words. The shorter side is solved for.
     """
+    if filled.shape[1] > filled.shape[0]:
+        rows = _column_effects(filled.T.tocsr(), by_column, by_row)
+        shares = 1 / (filled.shape[1] * filled.sum(0))
+        return rows + (shares @ by_column - (filled @ shares) @ rows)
+    columns = _column_effects(filled, by_row, by_column)
+    rows = filled @ -columns
+    rows += by_row
+    rows /= filled.sum(1)[:, None]
+    rows += columns.mean(0)
+    return rows
+
+
+def _column_effects(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray) -> np.ndarray:
     from scipy.linalg import cho_factor, cho_solve
     from scipy.sparse import block_array
     from scipy.sparse.csgraph import connected_components
 
-    if filled.shape[1] > filled.shape[0]:
-        columns, rows = _additive_fit(filled.T.tocsr(), by_column, by_row)
-        return rows, columns
     graph = block_array([[None, filled], [filled.T, None]])
     if connected_components(graph, return_labels=False) > 1:
         raise s3geom.UndefinedError(
             "they cannot be balanced, since some speakers share no class with the others."
         )
-    sizes = filled.sum(1)[:, None]
-    shares = filled.multiply(1 / sizes).T.tocsr()
+    shares = filled.multiply(1 / filled.sum(1)[:, None]).T.tocsr()
     # Adding 1 to every entry makes the column effects sum to zero.
     normal = 1 - (shares @ filled).toarray()
     normal[np.diag_indices_from(normal)] += filled.sum(0)
     factor = cho_factor(normal.T, overwrite_a=True, check_finite=False)
-    columns = cho_solve(factor, by_column - shares @ by_row, check_finite=False)
-    return (by_row - filled @ columns) / sizes, columns
+    return np.ascontiguousarray(cho_solve(factor, by_column - shares @ by_row, check_finite=False))
