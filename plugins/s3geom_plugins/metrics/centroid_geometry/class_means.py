@@ -12,6 +12,8 @@ import s3geom
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_DENSE = 0.05  # the share of a table's row that must be filled for a dense product to be faster
+
 
 class ClassMeans:
     """The centroids of the classes in the cells' first column, with some cells left out.
@@ -114,7 +116,8 @@ def _balanced_rows(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray)
 
 
 def _column_effects(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray) -> np.ndarray:
-    from scipy.linalg import cho_factor, cho_solve
+    from scipy.linalg import cho_factor
+    from scipy.linalg.blas import dsyrk, dtrsm
     from scipy.sparse import block_array
     from scipy.sparse.csgraph import connected_components
 
@@ -123,9 +126,19 @@ def _column_effects(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray
         raise s3geom.UndefinedError(
             "they cannot be balanced, since some speakers share no class with the others."
         )
-    shares = filled.multiply(1 / filled.sum(1)[:, None]).T.tocsr()
-    # Adding 1 to every entry makes the column effects sum to zero.
-    normal = 1 - (shares @ filled).toarray()
+    sizes = filled.sum(1)[:, None]
+    scaled = filled.multiply(sizes**-0.5).tocsr()
+    # A few words are said by nearly everyone, and a sparse product of their rows would be slow.
+    is_common = sizes[:, 0] > _DENSE * filled.shape[1]
+    common, rare = scaled[is_common].toarray(), scaled[~is_common]
+    normal = (-rare.T @ rare).toarray(order="F")
+    normal += 1  # which makes the column effects sum to zero
     normal[np.diag_indices_from(normal)] += filled.sum(0)
-    factor = cho_factor(normal.T, overwrite_a=True, check_finite=False)
-    return np.ascontiguousarray(cho_solve(factor, by_column - shares @ by_row, check_finite=False))
+    # These steps are all scipy's, since numpy's threads would go on spinning beside its own.
+    if len(common):
+        normal = dsyrk(-1, common.T, beta=1, c=normal, lower=True, overwrite_c=True)
+    factor, _ = cho_factor(normal, lower=True, overwrite_a=True, check_finite=False)
+    effects = (by_column - filled.multiply(1 / sizes).T.tocsr() @ by_row).T
+    for transposed in (True, False):  # from the right, which unlike cho_solve copies nothing
+        effects = dtrsm(1, factor, effects, side=1, lower=1, trans_a=transposed, overwrite_b=True)
+    return effects.T
