@@ -8,6 +8,9 @@ class StandIn(s3geom.Upstream):
 
     rate: int = 50
 
+    def shape(self):
+        return s3geom.Shape(layers=1, width=768, frame_rate=self.rate)
+
     def load(self, device):
         import torch
 

@@ -93,6 +93,8 @@ def build_recipe(
     with errors_about(document.name):
         given = {key: value for key, value in document.data.items() if value is not None}
         settings = _validate(Settings, given, document.origin("plugins"))
+        cluster = replace_leaves(settings.cluster, as_value, "cluster")
+        settings = settings.model_copy(update={"cluster": cluster})
         if not measuring:
             settings = Settings(
                 plugins=settings.plugins,

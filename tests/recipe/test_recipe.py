@@ -163,6 +163,12 @@ class Untyped(toy.Toy):
     causal: bool = True
 
 
+def test_false_is_false_among_the_arguments_for_slurm(toy_root):
+    slurm = "cluster={slurm: {cores: 1, memory: 1GB, nanny: False, queue: 'False'}}"
+    given = load_recipe(toy.recipe(toy_root), [slurm], plugins=[Untyped]).settings.cluster.slurm
+    assert given["nanny"] is False and given["queue"] == "False"
+
+
 def test_false_is_false_in_an_option_that_has_no_type(toy_root):
     def built(options):
         overrides = [f"upstreams={{untyped: {{{options}}}}}"]

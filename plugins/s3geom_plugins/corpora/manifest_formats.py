@@ -85,12 +85,12 @@ def _json_lines(path: Path) -> Rows:
     names: dict[tuple[str, ...], list[str]] = {}  # by a line's keys, which most lines share
     for number, line in s3geom.read_lines(path):
         row = s3geom.Row({}, path, number)
-        values = _json_object(line, row)
-        keys = tuple(values)
+        pairs = _json_pairs(line, row)
+        keys = tuple(key for key, _ in pairs)
         if keys not in names:
             aliases = _aliases(list(map(s3geom.Table.column_name, keys)))
             names[keys] = s3geom.Table.column_names(keys, aliases, row.where)
-        row.cells = dict(zip(names[keys], map(_as_cell, values.values()), strict=True))
+        row.cells = dict(zip(names[keys], (_as_cell(value) for _, value in pairs), strict=True))
         rows.append(row)
     columns = dict.fromkeys(chain(["path"], *names.values()), "")
     times = _time_columns(columns)
@@ -105,9 +105,17 @@ def _json_lines(path: Path) -> Rows:
     return Rows(rows, path.parent, may_lack_speakers=True)
 
 
-def _json_object(line: str, row: s3geom.Row) -> dict[str, Any]:
+class _Object(dict[str, Any]):
+    """A JSON object that still shows a key that it has twice."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def _json_pairs(line: str, row: s3geom.Row) -> list[tuple[str, Any]]:
     try:
-        return dict(json.loads(line).items())
+        return json.loads(line, object_pairs_hook=_Object).pairs
     except (ValueError, AttributeError, RecursionError) as error:
         raise s3geom.InputError(
             f"{row.where}: expected one whole JSON object on the line, such as "

@@ -22,6 +22,13 @@ def read(folder, suffix, rows):
     return Manifest(path=path).select(s3geom.Context())
 
 
+def test_a_key_that_a_line_has_twice_is_refused(tmp_path):
+    path = tmp_path / "m.jsonl"
+    path.write_text('{"audio": "a.wav", "speaker": "ann", "speaker": "bob"}')
+    with pytest.raises(s3geom.InputError, match="line 1: more than one column stands for speaker"):
+        Manifest(path=path).select(s3geom.Context())
+
+
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 @pytest.mark.parametrize(
     ("rows", "message"),
