@@ -11,8 +11,8 @@ import pandas as pd
 from s3geom.base.errors import InputError, some
 from s3geom.report.results import Results
 from s3geom.results.migration import NO_REPLICATES
-from s3geom.results.record import KEY, NUMBERS
 from s3geom.results.replicate_file import Key
+from s3geom.results.value_files import KEY, NUMBERS
 
 _OWN = ("title", "s3geom", "created", "recipe", "seed", "versions", "device", "timings")
 _DEFINITION = {

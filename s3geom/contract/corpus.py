@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -21,6 +21,8 @@ from s3geom.contract.speaker_table import NotListedError, read_speakers, with_ro
 
 if TYPE_CHECKING:
     from s3geom.contract.context import Context
+
+_Filter = Mapping[str, Container[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,12 +172,7 @@ class Corpus(Options):
         rows = [utterance.fields() for utterance in listed]
         include = checked_filter("include", self.include, rows)
         exclude = checked_filter("exclude", self.exclude, rows)
-        kept = [
-            utterance
-            for utterance, row in zip(listed, rows, strict=True)
-            if all(row.get(name) in values for name, values in include.items())
-            and not any(row.get(name) in values for name, values in exclude.items())
-        ]
+        kept = [u for u, row in zip(listed, rows, strict=True) if passes([row], include, exclude)]
         if not kept:
             raise InputError(
                 f"corpus: include and exclude leave none of the {len(listed)} utterances. "
@@ -209,6 +206,15 @@ def _with_escaped_names(utterance: Utterance) -> Utterance:
     changes: dict[str, Any] = {key: escape_bytes(name) for key, name in names.items() if name}
     metadata = {key: escape_bytes(value) for key, value in utterance.metadata.items()}
     return replace(utterance, metadata=metadata, **changes)
+
+
+def passes(rows: list[dict[str, str]], include: _Filter, exclude: _Filter) -> bool:
+    """Whether the filters keep an utterance. A condition holds if it does in any of its rows."""
+
+    def holds(name: str, values: Container[str]) -> bool:
+        return any(name in row and row[name] in values for row in rows)
+
+    return all(starmap(holds, include.items())) and not any(starmap(holds, exclude.items()))
 
 
 def checked_filter(

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from s3geom.base.errors import InputError, some
 from s3geom.contract.context import Context, lent_to
-from s3geom.contract.corpus import Corpus, Utterance, checked_filter, field_values, in_order
+from s3geom.contract.corpus import Corpus, Utterance, checked_filter, field_values, in_order, passes
 from s3geom.contract.labels import LabelSource
 from s3geom.contract.own_members import host_method, host_option
 from s3geom.contract.speaker_table import NotListedError, fields_of, read_speakers
@@ -111,15 +111,7 @@ def _filtered(utterances: list[Utterance], selection: Selection) -> list[Utteran
         waiting = {name: wanted[name] for name in wanted if name in selection.waiting_fields}
         checked_filter(option, waiting, every_row)
 
-    def matches(utterance: Utterance, name: str, values: list[str]) -> bool:
-        return any(row.get(name) in values for row in rows[utterance.id])
-
-    kept = [
-        utterance
-        for utterance in utterances
-        if all(matches(utterance, *condition) for condition in corpus.include.items())
-        and not any(matches(utterance, *condition) for condition in corpus.exclude.items())
-    ]
+    kept = [u for u in utterances if passes(rows[u.id], corpus.include, corpus.exclude)]
     if not kept:
         raise InputError("include and exclude leave none of the speakers. Loosen them.")
     return kept

@@ -21,9 +21,9 @@ from s3geom.planning.job import Job
 from s3geom.planning.plan import Measure, Plan
 from s3geom.planning.workload import Workload
 from s3geom.report.results import Results
-from s3geom.results.record import KEY, NUMBERS
 from s3geom.results.replicate_file import Key
 from s3geom.results.seeds import mean_result
+from s3geom.results.value_files import KEY, NUMBERS
 
 _LIBRARIES = "torch torchaudio transformers s3prl numpy scipy scikit-learn pocketsphinx soundfile"
 

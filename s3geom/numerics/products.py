@@ -1,14 +1,12 @@
 """The matrix products that encoding, covariances and probes spend their time in."""
 
-import warnings
 from functools import cache
 
 import numpy as np
 import torch
 
-from s3geom.numerics.linear_operators import fused_linear, torch_linear
+from s3geom.numerics.linear_operators import Operands, equals_torch, fused_linear, torch_linear
 from s3geom.numerics.sixteen_bits import SixteenBits
-from s3geom.numerics.torch_state import full_precision
 
 # torch sends float32 products to MKL, which runs at under half speed on AMD chips with AVX-512.
 # oneDNN, which torch also ships, is at full speed on those, and as fast as MKL on Intel's. Without
@@ -53,29 +51,16 @@ def _onednn_linear(
 
 @cache
 def _onednn_works() -> bool:
-    """Whether the operator equals torch's public ones. It is private, so a release may alter it."""
     if not _HAS_ONEDNN:
         return False
     values = np.random.default_rng(0).normal(0, 0.4, (3, 48, 48)).astype(np.float32)
     x, weight, biases = torch.from_numpy(values)
-    cases = [
+    cases: list[Operands] = [
         (x, weight, None, False),
         (x.T, weight.T, biases[0], False),
         (x[:, :40], weight[:, :40], biases[0], True),
     ]
-    try:
-        with full_precision():
-            for case in cases:
-                if not torch.allclose(_onednn_linear(*case), torch_linear(*case), atol=2e-5):
-                    raise ValueError("its values differ from torch's own")
-    except Exception as error:
-        warnings.warn(
-            f"s3geom's fast path for matrix products fails with torch {torch.__version__} "
-            f"({error}), so torch's own products are used. They can be slower.",
-            stacklevel=3,
-        )
-        return False
-    return True
+    return equals_torch(_onednn_linear, cases, rtol=1e-5, atol=2e-5)
 
 
 def gram(x: torch.Tensor, factors: torch.Tensor | float = 1.0) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """Running a float32 model with its products in bfloat16 or float16."""
 
-import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache, wraps
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from s3geom.numerics.linear_operators import fused_linear, torch_linear
+from s3geom.numerics.linear_operators import equals_torch, fused_linear, torch_linear
 from s3geom.numerics.torch_state import full_precision
 
 # A product with fewer inputs is a filter on the waveform. It would be no faster in 16 bits, and
@@ -83,21 +82,13 @@ def _packed(weight: Tensor) -> Tensor:
 
 @cache
 def _packing_works(dtype: torch.dtype) -> bool:
-    """Whether oneDNN's operators equal torch's public ones. A release may alter them."""
     if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
         return False
     values = np.random.default_rng(0).normal(0, 0.4, (3, 48, 48))
     x, weight, biases = torch.from_numpy(values).to(dtype)
-    try:
-        for bias, gelu in (None, False), (biases[0], True):
-            found = fused_linear(x, _packed(weight), bias, gelu)
-            if not torch.allclose(found, torch_linear(x, weight, bias, gelu), 0.02, 0.02):
-                raise ValueError("its values differ from torch's own")
-    except Exception as error:
-        warnings.warn(
-            f"s3geom's fast path for {dtype} fails with torch {torch.__version__} ({error}), "
-            "so torch's own products are used. They can be slower.",
-            stacklevel=2,
-        )
-        return False
-    return True
+
+    def packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
+        return fused_linear(x, _packed(weight), bias, gelu)
+
+    cases = (x, weight, None, False), (x, weight, biases[0], True)
+    return equals_torch(packed_linear, cases, rtol=0.02, atol=0.02)

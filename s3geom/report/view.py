@@ -12,7 +12,8 @@ from s3geom.contract.metric import Scale
 from s3geom.report.compare import read_comparison
 from s3geom.report.families import families_of, figure_settings
 from s3geom.results.differences import Place
-from s3geom.results.record import KEY, Record
+from s3geom.results.record import Record
+from s3geom.results.value_files import KEY
 
 
 class Point(NamedTuple):

@@ -1,43 +1,33 @@
-"""What a run found, and the folder that holds it."""
+"""What a run found, and the comparisons that can be made from it."""
 
 from __future__ import annotations
 
-import csv
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote, unquote
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from s3geom.base.errors import InputError, explain, some, unknown_name
+from s3geom.base.errors import InputError, some, unknown_name
 from s3geom.contract.replicates import Replicates
 from s3geom.results.correlations import all_flags, correlate
 from s3geom.results.differences import Difference, Measured, Place, compare
 from s3geom.results.drift import APPROXIMATE, BOUND, TOLERANCE
-from s3geom.results.folder import RUN, locate, read_run, slug
-from s3geom.results.migration import NO_REPLICATES, migrated
-from s3geom.results.replicate_file import REPLICATES, Key, read_replicates, write_replicates
-from s3geom.results.spreadsheet import unescape, write_csv
-
-KEY = ["upstream", "layer", "metric"]
-NUMBERS = ["value", "low", "high", "chance"]
-COLUMNS = {
-    "upstream": str,
-    "layer": int,
-    "metric": str,
-    **dict.fromkeys(NUMBERS, float),
-    "status": str,
-}
-SEED_COLUMNS = {"seed": int, **COLUMNS}
-_SEEDS = "seeds.csv"
-_PARTS = ("files", "data", "upstreams", "metrics", "correlations", "details", "recipe", "seed")
-Arrays = Mapping[Key, Mapping[str, np.ndarray]]
+from s3geom.results.migration import NO_REPLICATES
+from s3geom.results.replicate_file import REPLICATES, Key, write_replicates
+from s3geom.results.spreadsheet import write_csv
+from s3geom.results.value_files import (
+    COLUMNS,
+    KEY,
+    SEED_COLUMNS,
+    SEEDS,
+    Arrays,
+    read_folder,
+    write_arrays,
+)
 
 
 class Record:
@@ -169,48 +159,7 @@ class Record:
 
         Raises ``InputError`` if it is no results folder, is damaged, or has a newer format.
         """
-        folder = Path(folder).expanduser()
-        file = locate(folder, RUN)
-        if not file.is_file():
-            raise InputError(
-                f"{folder} is not a results folder: it has no {RUN}. "
-                "Give the folder that was --out of `s3geom run`."
-            )
-        run = read_run(file)
-        lacking = [part for part in _PARTS if part not in run]
-        if lacking:
-            raise InputError(f"{file} lacks {some(lacking)}. Run the recipe again to rewrite it.")
-        arrays: dict[Key, dict[str, np.ndarray]] = {}
-        replicates, seeds = None, None
-        try:
-            run = migrated(run)
-            for upstream in run["upstreams"]:
-                name = _array_file(upstream)
-                if name in run["files"]:
-                    file = locate(folder, name)
-                    arrays |= _read_arrays(file, upstream)
-            file = locate(folder, "results.csv")
-            table = _read_rows(file, run, COLUMNS)
-            if _SEEDS in run["files"]:
-                file = locate(folder, _SEEDS)
-                seeds = _read_rows(file, run, SEED_COLUMNS)
-            if REPLICATES in run["files"]:
-                file = locate(folder, REPLICATES)
-                replicates = read_replicates(file)
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            EOFError,
-            BadZipFile,
-            csv.Error,
-            zlib.error,
-        ) as error:
-            raise InputError(
-                f"{file} is damaged ({explain(error)}). Run the recipe again to rewrite it."
-            ) from error
-        own = {key: run[key] for key in run if key not in ("format", "files")}
-        return cls(table, own, arrays, replicates, seeds)
+        return cls(**read_folder(folder))
 
     def write_values(self, folder: Path) -> None:
         """Write the CSV files and arrays/ into a draft of a results folder.
@@ -220,21 +169,10 @@ class Record:
         write_csv(self.table, folder / "results.csv")
         write_csv(self.correlations, folder / "correlations.csv")
         if len(self.seeds):
-            write_csv(self.seeds, folder / _SEEDS)
+            write_csv(self.seeds, folder / SEEDS)
         if self.replicates:
             write_replicates(self.replicates, folder / REPLICATES)
-        files: dict[str, dict[str, Any]] = {}
-        for (upstream, layer, metric), named in self.arrays.items():
-            for name, array in named.items():
-                if array.dtype.hasobject:
-                    raise InputError(
-                        f"the array '{name}' of metric '{metric}' holds Python objects. "
-                        "A metric's arrays must hold numbers or strings."
-                    )
-                member = f"{layer}/{quote(metric, safe=':')}/{quote(name, safe='')}"
-                files.setdefault(_array_file(upstream), {})[member] = array
-        for name, members in files.items():
-            np.savez(folder / name, **members)
+        write_arrays(self.arrays, folder)
 
     def __repr__(self) -> str:
         upstreams, metrics = (some(self.table[name].unique()) for name in ("upstream", "metric"))
@@ -252,36 +190,3 @@ def _typed(table: pd.DataFrame, columns: Mapping[str, type]) -> pd.DataFrame:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
-
-
-def _array_file(upstream: str) -> str:
-    return f"arrays/upstream-{slug(upstream)}.npz"
-
-
-def _read_arrays(file: Path, upstream: str) -> dict[Key, dict[str, np.ndarray]]:
-    arrays: dict[Key, dict[str, np.ndarray]] = {}
-    with file.open("rb") as stream, np.load(stream, allow_pickle=False) as members:
-        for member in members:
-            layer, metric, name = map(unquote, member.split("/"))
-            arrays.setdefault((upstream, int(layer), metric), {})[name] = members[member]
-    return arrays
-
-
-def _read_rows(file: Path, run: Mapping[str, Any], columns: Mapping[str, type]) -> pd.DataFrame:
-    with file.open(encoding="utf-8-sig", newline="") as stream:
-        header, *rows = filter(None, csv.reader(stream))
-    if any(len(row) != len(header) for row in rows):
-        raise InputError(f"not every row has {len(header)} cells")
-    table = pd.DataFrame(rows, columns=header)[list(columns)].copy()
-    for column in NUMBERS:
-        table[column] = [float(cell or "nan") for cell in table[column]]
-    for column in ("upstream", "metric"):
-        table[column] = table[column].map(unescape)
-        unknown = sorted(set(table[column]) - set(run[f"{column}s"]))
-        if unknown:
-            raise InputError(f"{RUN} has no {column} {some(unknown)}")
-    table = table.astype(columns)
-    is_repeated = table.duplicated([name for name in ("seed", *KEY) if name in columns])
-    for upstream, layer, metric in table.loc[is_repeated, KEY].to_numpy():
-        raise InputError(f"it gives {metric} of {upstream} layer {layer} twice")
-    return table

@@ -21,7 +21,7 @@ def fit_cost(rows: int, width: int, classes: int, by_sklearn: bool) -> s3geom.Co
     building = 20 * weights * width**2 if has_blocks else 40 * classes**3
     if rows <= _FEW_ROWS * width and 2 < classes <= width:  # a whitened copy, and partial blocks
         curvature = rows * width + 2 * min(2 * rows**0.5 * weights, _MOST_HARD_VALUES)
-        building = 20 * one_pass
+        building = 70 * one_pass + 30 * width**3  # with the step lengths, and the whitening
     history = 3 * min(20 * weights, _MOST_HISTORY_VALUES) + 10 * weights
     held = min(4 * rows * width, _MOST_ROW_BYTES)
     memory = _BUFFERS + held + 4 * (residuals + curvature + history) + 20 * rows
