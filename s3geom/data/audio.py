@@ -86,7 +86,7 @@ def read_audio(utterance: Utterance, sample_rate: int = 16000) -> np.ndarray:
 
 @cached(
     LRUCache(_RECENT_BYTES, getsizeof=lambda samples: samples.nbytes),
-    key=lambda utterance, sample_rate: (utterance.path, utterance.checksum, sample_rate),
+    key=lambda u, sample_rate: (u.path, u.start, u.end, u.channel, u.checksum, sample_rate),
     lock=Lock(),
 )
 def recent_audio(utterance: Utterance, sample_rate: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from s3geom.recipe import checks, sweeps
 from s3geom.recipe.document import Document, Overrides, read_document
 from s3geom.recipe.registry import Registry
 from s3geom.recipe.settings import Settings
-from s3geom.recipe.unquoted import as_value
+from s3geom.recipe.unquoted import as_flag, as_value
 
 Model = TypeVar("Model", bound=Options)
 Source = str | Path | Mapping[str, Any]
@@ -93,7 +93,7 @@ def build_recipe(
     with errors_about(document.name):
         given = {key: value for key, value in document.data.items() if value is not None}
         settings = _validate(Settings, given, document.origin("plugins"))
-        cluster = replace_leaves(settings.cluster, as_value, "cluster")
+        cluster = replace_leaves(settings.cluster, as_flag, "cluster")
         settings = settings.model_copy(update={"cluster": cluster})
         if not measuring:
             settings = Settings(

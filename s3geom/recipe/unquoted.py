@@ -31,3 +31,8 @@ def as_value(leaf: Leaf) -> Any:
             f"{leaf.key}: {leaf.value} could be text or a value here. Write true, false or null, "
             "or put it in quotes."
         ) from None
+
+
+def as_flag(leaf: Leaf) -> Any:
+    """As ``as_value``, but a number stays text, since it may be a name, such as account 2024.10."""
+    return as_value(leaf) if str(leaf.value).isalpha() else leaf.value

@@ -164,9 +164,9 @@ class Untyped(toy.Toy):
 
 
 def test_false_is_false_among_the_arguments_for_slurm(toy_root):
-    slurm = "cluster={slurm: {cores: 1, memory: 1GB, nanny: False, queue: 'False'}}"
+    slurm = "cluster={slurm: {nanny: False, queue: 'False', account: 24.10}}"
     given = load_recipe(toy.recipe(toy_root), [slurm], plugins=[Untyped]).settings.cluster.slurm
-    assert given["nanny"] is False and given["queue"] == "False"
+    assert given["nanny"] is False and (given["queue"], given["account"]) == ("False", "24.10")
 
 
 def test_false_is_false_in_an_option_that_has_no_type(toy_root):

@@ -42,6 +42,27 @@ def test_a_large_file_is_parsed_once_for_each_content(kind, read, tmp_path, monk
     assert read(cls(path=path))["a"][0].label == "IY"
 
 
+def test_a_file_that_changes_while_it_is_parsed_is_not_kept(read, tmp_path, monkeypatch):
+    path, parse = tmp_path / "labels.ctm", ctm._parse_ctm
+    path.write_text(FILES["ctm"], "utf-8")
+
+    def parse_after_an_edit(path):
+        path.write_text(FILES["ctm"].replace("AA", "IY"), "utf-8")
+        return parse(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ctm, "_parse_ctm", parse_after_an_edit)
+        read(ctm.Ctm(path=path))
+    path.write_text(FILES["ctm"], "utf-8")
+    assert read(ctm.Ctm(path=path))["a"][0].label == "AA"
+
+
+def test_a_channel_in_both_cases_is_one_channel(read, tmp_path):
+    path = tmp_path / "labels.ctm"
+    path.write_text("a A 0 0.5 AA\na a 0.5 0.5 IY\nb A 0 1 S\n")
+    assert read(ctm.Ctm(path=path))["a"] == [(0, 0.5, "AA"), (0.5, 1, "IY")]
+
+
 def test_each_column_of_a_table_has_its_own_entry(read, tmp_path):
     path = tmp_path / "labels.csv"
     path.write_text(FILES["table"], "utf-8")

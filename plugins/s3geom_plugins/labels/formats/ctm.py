@@ -30,8 +30,8 @@ class Ctm(KaldiSource):
         self.name_numbers(parts.values())
         files: dict[str, _Channels] = defaultdict(dict)
         for (name, channel), intervals in parts.items():
-            files[name][channel.upper()] = intervals
-        used = {channel.upper() for _, channel in parts}
+            files[name][channel] = intervals
+        used = {channel for _, channel in parts}
         first = 0 if "0" in used else 1
         corpus = whole_corpus(utterances, context)
         renamed = _renamed_recordings(corpus, files.keys())
@@ -98,7 +98,7 @@ def _parse_ctm(path: Path) -> Parts:
             if rest and rest[0].strip("<>") != "NA":
                 float(rest[0])  # or else it is the second word of a label
             begin = float(start)
-            parts[name, channel].add(begin, begin + float(duration), label)
+            parts[name, channel.upper()].add(begin, begin + float(duration), label)
         except ValueError:
             raise bad_line(path, number, line, _CTM_LINE) from None
     if not parts:

@@ -39,8 +39,7 @@ def parsed_once(path: Path, parse: Callable[[], Parts], key: object, cache: s3ge
     try:
         if path.stat().st_size < _WORTH_KEEPING:
             return parse()
-        with path.open("rb") as file:
-            content = list(map(s3geom.digest, iter(partial(file.read, _BLOCK), b"")))
+        content = _content(path)
     except OSError:
         return parse()  # which says what is wrong with the file
     name = s3geom.digest(key, path.suffix, content)
@@ -48,9 +47,17 @@ def parsed_once(path: Path, parse: Callable[[], Parts], key: object, cache: s3ge
     if entry:
         return _load(entry)
     parts = parse()
-    with suppress(OSError), cache.create(_KIND, name) as draft:  # a full disk only costs time
-        _save(draft, parts)
+    with suppress(OSError):  # a full disk only costs time
+        if _content(path) == content:  # or it was written to while it was parsed
+            with cache.create(_KIND, name) as draft:
+                _save(draft, parts)
     return parts
+
+
+def _content(path: Path) -> list[str]:
+    """A digest of each block of the file."""
+    with path.open("rb") as file:
+        return list(map(s3geom.digest, iter(partial(file.read, _BLOCK), b"")))
 
 
 def _save(folder: Path, parts: Parts) -> None:
