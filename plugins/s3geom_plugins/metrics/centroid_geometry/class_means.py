@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _DENSE = 0.05  # the share of a table's row that must be filled for a dense product to be faster
+_LARGE = 1000  # unknowns, from which scipy's solver is the faster
 
 
 class ClassMeans:
@@ -116,8 +117,6 @@ def _balanced_rows(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray)
 
 
 def _column_effects(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray) -> np.ndarray:
-    from scipy.linalg import cho_factor
-    from scipy.linalg.blas import dsyrk, dtrsm
     from scipy.sparse import block_array
     from scipy.sparse.csgraph import connected_components
 
@@ -134,11 +133,23 @@ def _column_effects(filled: csr_array, by_row: np.ndarray, by_column: np.ndarray
     normal = (-rare.T @ rare).toarray(order="F")
     normal += 1  # which makes the column effects sum to zero
     normal[np.diag_indices_from(normal)] += filled.sum(0)
-    # These steps are all scipy's, since numpy's threads would go on spinning beside its own.
-    if len(common):
-        normal = dsyrk(-1, common.T, beta=1, c=normal, lower=True, overwrite_c=True)
-    factor, _ = cho_factor(normal, lower=True, overwrite_a=True, check_finite=False)
-    effects = (by_column - filled.multiply(1 / sizes).T.tocsr() @ by_row).T
+    return _solve(normal, common, by_column - filled.multiply(1 / sizes).T.tocsr() @ by_row)
+
+
+def _solve(matrix: np.ndarray, less: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The x for which ``(matrix - less.T @ less) @ x`` is ``right``. It overwrites its arguments.
+
+    scipy's Cholesky factor saves work, but its threads and numpy's then wait for each other.
+    """
+    from scipy.linalg import cho_factor
+    from scipy.linalg.blas import dsyrk, dtrsm
+
+    if len(matrix) < _LARGE:
+        return np.linalg.solve(matrix - less.T @ less, right)
+    if len(less):
+        matrix = dsyrk(-1, less.T, beta=1, c=matrix, lower=True, overwrite_c=True)
+    factor, _ = cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
+    x = right.T
     for transposed in (True, False):  # from the right, which unlike cho_solve copies nothing
-        effects = dtrsm(1, factor, effects, side=1, lower=1, trans_a=transposed, overwrite_b=True)
-    return effects.T
+        x = dtrsm(1, factor, x, side=1, lower=1, trans_a=transposed, overwrite_b=True)
+    return x.T
