@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.weak import WeakIdKeyDictionary
 
 from s3geom.numerics.linear_operators import equals_torch, fused_linear, torch_linear
@@ -16,6 +17,8 @@ from s3geom.numerics.torch_state import full_precision
 # A product with fewer inputs is a filter on the waveform. It would be no faster in 16 bits, and
 # rounding the samples would add noise to every quiet band.
 _FEWEST_INPUTS = 16
+# Not cuDNN's, which is built anew for each length of utterance. That made encoding 10 times slower.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 _current: ContextVar["SixteenBits | None"] = ContextVar("sixteen_bits", default=None)
 
@@ -37,7 +40,7 @@ class SixteenBits:
         def reduced(*arguments: Any) -> Any:
             token = _current.set(self)
             try:
-                with torch.autocast(self.device_type, self.dtype):
+                with torch.autocast(self.device_type, self.dtype), sdpa_kernel(_ATTENTION):
                     return function(*arguments)
             finally:
                 _current.reset(token)

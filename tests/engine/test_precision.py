@@ -28,7 +28,7 @@ class Fragile(toy.Toy):
 
     def layers_of(self, waveform):
         first, second, _ = super().layers_of(waveform)
-        return [first, second, (second + 100) @ torch.eye(self.width) - 100]
+        return [first, second, (second + 100) @ torch.eye(self.width).to(second.device) - 100]
 
 
 class Share(s3geom.Metric):
