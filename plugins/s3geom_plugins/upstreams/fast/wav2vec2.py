@@ -18,8 +18,6 @@ from s3geom_plugins.upstreams.common.convolutions import Convolution, convolve, 
 from s3geom_plugins.upstreams.fast import parts
 from s3geom_plugins.upstreams.fast.parts import dense, plus_stream
 
-_GPU_STEP = 2048  # frames: cuDNN is slow to prepare a convolution for each new length
-
 
 class FastWav2Vec2:
     """Waveforms to the layers of each, up to layer ``last``. The modules are left as they are.
@@ -74,8 +72,7 @@ class FastWav2Vec2:
         gap = self.positional[0].conv.padding
         owners = torch.repeat_interleave(torch.tensor(counts))
         rows = (torch.arange(len(x)) + gap * owners).to(x.device)
-        length = len(x) + gap * (len(counts) - 1)
-        spaced = x.new_zeros(1, length if x.is_cpu else length + -length % _GPU_STEP, x.shape[1])
+        spaced = x.new_zeros(1, len(x) + gap * (len(counts) - 1), x.shape[1])
         for stage in self.positional:
             spaced[0, rows] = x
             output = stage(spaced.mT).mT if self.stacked else stage(spaced)
