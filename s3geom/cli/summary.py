@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from s3geom.base.errors import some
-from s3geom.cli.common import print_lines
+from s3geom.cli.common import print_line, print_lines
 from s3geom.report.ranking import Ranking, rankings
 from s3geom.report.view import View
 from s3geom.report.wording import amount, shown, where
@@ -46,9 +46,9 @@ def print_summary(view: View) -> None:
         console.print(table)
     print_lines(["", *(line.rstrip() for line in captured.get().splitlines())])
     if len(view.upstreams) > 1 and ranked:
-        print_lines([_LEGEND])
+        print_line(_LEGEND)
     if any(ranking.untested for ranking in ranked.values()):
-        print_lines([_UNTESTED])
+        print_line(_UNTESTED)
 
 
 def _best_row(view: View, metric: str, ranking: Ranking) -> list[str]:

@@ -57,10 +57,9 @@ class ClassMeans:
     @cached_property
     def _pairs(self) -> np.ndarray:
         """(cells,): a number that the cells with the same first two columns share."""
-        codes = self._cells.codes.astype(np.int64)
-        return np.unique(codes[:, 0] * (codes[:, 1].max() + 1) + codes[:, 1], return_inverse=True)[
-            1
-        ]
+        columns = self._cells.codes.T[:2]
+        places = np.ravel_multi_index(tuple(columns), tuple(columns.max(1) + 1))
+        return np.unique(places, return_inverse=True)[1]
 
     @cached_property
     def _with_all_cells(self) -> tuple[np.ndarray, list[np.ndarray]]:
