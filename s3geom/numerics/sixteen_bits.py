@@ -1,6 +1,7 @@
 """Running a float32 model with its products in bfloat16 or float16."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from s3geom.numerics.linear_operators import equals_torch, fused_linear, torch_linear
@@ -39,8 +41,9 @@ class SixteenBits:
         @wraps(function, updated=())
         def reduced(*arguments: Any) -> Any:
             token = _current.set(self)
+            exact = _ExactGroupedConvolutions() if self.device_type == "cpu" else nullcontext()
             try:
-                with torch.autocast(self.device_type, self.dtype), sdpa_kernel(_ATTENTION):
+                with torch.autocast(self.device_type, self.dtype), sdpa_kernel(_ATTENTION), exact:
                     return function(*arguments)
             finally:
                 _current.reset(token)
@@ -76,6 +79,27 @@ class SixteenBits:
                 copy = _packed(copy)
             self._copies[weight] = weight._version, copy
         return copy
+
+
+class _ExactGroupedConvolutions(TorchFunctionMode):
+    """Keeps grouped convolutions in float32. oneDNN's in bfloat16 are wrong for some shapes."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in (torch.conv1d, torch.conv2d):
+            groups = args[6] if len(args) > 6 else kwargs.get("groups", 1)
+            if groups > 1:
+                with full_precision():
+                    return func(
+                        *map(_in_float32, args), **{k: _in_float32(v) for k, v in kwargs.items()}
+                    )
+        return func(*args, **kwargs)
+
+
+def _in_float32(value: Any) -> Any:
+    return value.float() if isinstance(value, Tensor) and value.dtype == torch.bfloat16 else value
 
 
 def _packed(weight: Tensor) -> Tensor:

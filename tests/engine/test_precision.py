@@ -177,3 +177,16 @@ def test_linear_rounds_its_operands_and_follows_a_changed_weight():
         weight *= 3
     kept = SixteenBits("bfloat16", "cpu")(s3geom.full_precision()(s3geom.linear))
     assert torch.equal(kept(x, weight), s3geom.linear(x, weight))
+
+
+@pytest.mark.parametrize("groups", [1, 4])
+def test_only_grouped_convolutions_stay_in_float32_on_a_cpu(groups):
+    with s3geom.seeded():
+        conv, x = torch.nn.Conv1d(32, 32, 16, groups=groups), torch.randn(1, 32, 40).bfloat16()
+
+    def by_keyword(x):
+        return torch.conv1d(x, weight=conv.weight, bias=conv.bias, groups=groups)
+
+    for call in (conv, by_keyword):
+        found = SixteenBits("bfloat16", "cpu")(call)(x)
+        assert torch.equal(found, conv(x.float())) == (groups > 1)
