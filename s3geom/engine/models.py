@@ -31,6 +31,8 @@ _ROUNDING = 1e-3
 """The most that float32 frames may differ between two passes, relative to their size."""
 _HALF_ROUNDING = 0.02
 """The same for a model that may compute in 16 bits, on two kinds of device."""
+_TRIAL_SECONDS = 5
+"""So much of an utterance is encoded to learn about a model."""
 
 
 @dataclass
@@ -206,5 +208,8 @@ def describe(job: Job, device: str, utterance: Utterance) -> dict[str, Any]:
 
 
 def _alone(model: Model, utterance: Utterance) -> list[torch.Tensor]:
-    waveform = recent_audio(utterance, model.encoder.sample_rate)
+    rate = model.encoder.sample_rate
+    waveform = recent_audio(utterance, rate)
+    if not model.encoder.lookup:
+        waveform = waveform[: _TRIAL_SECONDS * rate]
     return forward(model.encoder, [utterance], [waveform], model.device)[0]
