@@ -3,6 +3,8 @@
 A command imports numpy and the rest of s3geom only when it runs, so that ``--help`` is instant.
 """
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -35,6 +37,7 @@ def main(
 
     Exit status: 0 complete, 1 part of the work is missing or failed, 2 bad recipe or input.
     """
+    atexit.register(gc.freeze)  # or Python would search all its objects again as it ends
 
 
 for command in (

@@ -13,6 +13,7 @@ from s3geom.base.errors import (
     readable_size,
     some,
 )
+from s3geom.base.garbage import collecting_seldom
 from s3geom.cli.common import (
     CacheFolder,
     Debug,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from s3geom.planning.plan import Plan
 
 
+@collecting_seldom()
 def check(
     recipe: RecipeName,
     out: Out = None,

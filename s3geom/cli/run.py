@@ -1,7 +1,5 @@
 """``s3geom run``: a whole study, then what needs attention, and a table of the findings."""
 
-import atexit
-import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,7 +39,6 @@ def run(
     debug: Debug = False,
 ) -> None:
     """Run a recipe and write its results folder."""
-    atexit.register(gc.freeze)  # or Python would search all its objects again as it ends
     with collecting_seldom():
         from s3geom import study
         from s3geom.cli.summary import print_summary

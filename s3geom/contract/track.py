@@ -10,7 +10,8 @@ from s3geom.base.errors import InputError
 
 UNKNOWN = -1
 TICKS = 10**7  # per second; integers, so that a centre on a boundary always falls the same way
-_SPAN = 1 << 40  # ticks set aside for each utterance: 30 hours
+_BITS = 40
+_SPAN = 1 << _BITS  # ticks set aside for each utterance: 30 hours
 
 
 def positions(utterances: np.ndarray | int, seconds: np.ndarray | float) -> np.ndarray:
@@ -21,8 +22,8 @@ def positions(utterances: np.ndarray | int, seconds: np.ndarray | float) -> np.n
 
 def times(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The utterances and the seconds that ``positions`` turns into these points."""
-    utterances, ticks = np.divmod(points, _SPAN)
-    return utterances, ticks / TICKS
+    points = np.asarray(points, np.int64)
+    return points >> _BITS, (points & (_SPAN - 1)) / TICKS
 
 
 def step_ends(starts: np.ndarray, durations: np.ndarray) -> np.ndarray:

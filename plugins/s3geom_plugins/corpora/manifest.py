@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from pydantic import field_validator
@@ -49,7 +50,9 @@ class Manifest(s3geom.Corpus):
         file_ids = _file_ids(paths)
         has_segments = any(row.numbers for row in manifest.rows)
         lines: dict[tuple[object, ...], int] = {}
-        for row, path, speaker in zip(manifest.rows, paths, speakers, strict=True):
+        for row, path, speaker, file_id in zip(
+            manifest.rows, paths, speakers, file_ids, strict=True
+        ):
             start, end = _span(row)
             channel = _channel(row)
             first = lines.setdefault((str(path), start, end, channel), row.line)
@@ -58,7 +61,7 @@ class Manifest(s3geom.Corpus):
                     f"{row.where}: duplicate of the audio on line {first} ({row['path']}). Remove "
                     "one or, if they are parts of a file, give the columns start and end."
                 )
-            name = file_ids[path] if channel is None else f"{file_ids[path]}-c{channel}"
+            name = file_id if channel is None else f"{file_id}-c{channel}"
             if start or end is not None:
                 name += f"-{round(start * 1000):08d}"
             yield s3geom.Utterance(
@@ -69,7 +72,7 @@ class Manifest(s3geom.Corpus):
                 start,
                 end,
                 channel,
-                row.cells.get("recording") or (file_ids[path] if has_segments else None),
+                row.cells.get("recording") or (file_id if has_segments else None),
                 {key: cell for key, cell in row.cells.items() if cell and key not in OTHER_NAMES},
             )
 
@@ -84,7 +87,8 @@ class Manifest(s3geom.Corpus):
             )
         if not (base / names[0]).exists() and (base / "clips").is_dir():
             base /= "clips"
-        return [base / name for name in names]
+        folder = cache(base.joinpath)  # since parsing a whole path is slow
+        return [folder(own) / file for own, file in map(os.path.split, names)]
 
     def _speakers(self, manifest: Rows, paths: list[Path], notes: list[str]) -> list[str]:
         rows = manifest.rows
@@ -127,13 +131,13 @@ def _differing_parts(paths: list[Path]) -> list[tuple[str, ...]]:
     return [path.parts[shared:-1] for path in paths]
 
 
-def _file_ids(paths: list[Path]) -> dict[Path, str]:
-    """Each audio file's id: its stem or, if any repeat, with the folders that differ."""
-    files = list(dict.fromkeys(paths))
-    if len({file.stem for file in files}) == len(files):
-        return {file: file.stem for file in files}
-    folders = _differing_parts(files)
-    return {file: "/".join([*own, file.stem]) for file, own in zip(files, folders, strict=True)}
+def _file_ids(paths: list[Path]) -> list[str]:
+    """Each path's id: its stem or, if two files share one, with the folders that differ."""
+    stems = [path.stem for path in paths]
+    if len(set(stems)) == len(set(map(str, paths))):
+        return stems
+    folders = _differing_parts(paths)
+    return ["/".join([*own, stem]) for stem, own in zip(stems, folders, strict=True)]
 
 
 def _speakers_folders(paths: list[Path]) -> list[str] | None:

@@ -45,7 +45,8 @@ def across_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
     """
     stored, message = _stored(dataset), ""
     groups = list(_groups(stored, group_by).values()) if group_by else []
-    party = _parties(stored, [*groups, *_by_whole(stored).values()])
+    pieces = [utterance for utterance in stored if utterance.whole]
+    party = _parties(stored, [*groups, *_by_whole(pieces).values()])
     if len(party[stored[0].speaker]) == len(party):
         party = _parties(stored, groups)
         message = "Long recordings link all the speakers, so some recordings are on both sides."
@@ -70,7 +71,7 @@ def across_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
 
 def _parties(utterances: _Utterances, groups: Iterable[_Utterances]) -> dict[str, set[str]]:
     """For each speaker, all those whom a chain of groups links to them."""
-    party = {u.speaker: {u.speaker} for u in utterances}
+    party = {speaker: {speaker} for speaker in {u.speaker for u in utterances}}
     for members in groups:
         joined = set().union(*(party[name] for name in {u.speaker for u in members}))
         party.update(dict.fromkeys(joined, joined))
@@ -87,12 +88,14 @@ def within_speaker(dataset: s3geom.Dataset, group_by: str | None) -> Split:
     counts: list[Counter[str]] = [Counter(), Counter()]
     tested: set[str] = set()
     for name in _shuffled(groups, dataset.seed):
-        speakers = Counter(u.speaker for u in groups[name])
-        so_far = [sum(side[speaker] for speaker in speakers) for side in counts]
-        side = TEST if so_far[TEST] < so_far[TRAIN] else TRAIN
-        counts[side].update(speakers)
-        if side == TEST:
-            tested.update(u.id for u in groups[name])
+        lead = 0  # of the training side, in utterances of this group's speakers
+        for speaker in {u.speaker for u in groups[name]}:
+            lead += counts[TRAIN][speaker] - counts[TEST][speaker]
+        side = TEST if lead > 0 else TRAIN
+        for utterance in groups[name]:
+            counts[side][utterance.speaker] += 1
+            if side == TEST:
+                tested.add(utterance.id)
     if not tested:
         remedy = "drop group_by" if group_by else "more utterances"
         raise s3geom.InputError(
