@@ -36,7 +36,7 @@ def linear(
     if reduced:
         return reduced.linear(x, weight, bias, gelu)
     is_large = x.numel() * len(weight) >= _SMALL
-    if is_large and x.is_cpu and x.dtype == torch.float32 and _onednn_works():
+    if is_large and x.is_cpu and x.dtype == torch.float32 and uses_onednn():
         return _onednn_linear(x, weight, bias, gelu)
     return torch_linear(x, weight, bias, gelu)
 
@@ -50,7 +50,8 @@ def _onednn_linear(
 
 
 @cache
-def _onednn_works() -> bool:
+def uses_onednn() -> bool:
+    """Whether large float32 products on this CPU go to oneDNN."""
     if not _HAS_ONEDNN:
         return False
     values = np.random.default_rng(0).normal(0, 0.4, (3, 48, 48)).astype(np.float32)
@@ -66,7 +67,7 @@ def _onednn_works() -> bool:
 def gram(x: torch.Tensor, factors: torch.Tensor | float = 1.0) -> torch.Tensor:
     """``x.T @ x`` (width, width), once each row of ``x`` has been multiplied by its factor."""
     count, width = x.shape
-    if x.is_cpu and _onednn_works():  # which needs each band in one piece, and few shapes
+    if x.is_cpu and uses_onednn():  # which needs each band in one piece, and few shapes
         columns = x.new_empty(width, count + -count % _PADDING)
         torch.mul(x.T, factors, out=columns[:, :count])  # on every core, unlike contiguous()
         columns[:, count:] = 0

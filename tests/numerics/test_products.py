@@ -6,6 +6,7 @@ import torch
 from scipy.special import ndtr
 
 from s3geom.numerics import products
+from s3geom.numerics.probe import narrow_products
 from s3geom.numerics.products import gram, linear
 
 
@@ -35,9 +36,9 @@ def onednn(monkeypatch):
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         pytest.skip("oneDNN is used only on x86 processors")
     monkeypatch.setattr(products, "_HAS_ONEDNN", True)
-    products._onednn_works.cache_clear()
+    products.uses_onednn.cache_clear()
     yield
-    products._onednn_works.cache_clear()
+    products.uses_onednn.cache_clear()
 
 
 def test_linear_equals_the_plain_product():
@@ -47,7 +48,7 @@ def test_linear_equals_the_plain_product():
 @pytest.mark.filterwarnings("error")
 def test_the_installed_onednn_passes_its_check(onednn):
     assert_linear_is_right()
-    assert products._onednn_works()
+    assert products.uses_onednn()
 
 
 @pytest.mark.parametrize(
@@ -65,3 +66,17 @@ def test_a_changed_private_operator_is_not_used(monkeypatch, onednn, changed):
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", lambda *a: changed(real, *a))
     with pytest.warns(UserWarning, match="torch's own products are used"):
         assert_linear_is_right()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("rows", [1, 2, 640, 4001])
+@pytest.mark.parametrize("classes", [2, 200])
+def test_narrow_products_equal_plain_ones(monkeypatch, threads, rows, classes):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr(narrow_products, "uses_onednn", lambda: False)
+    rng = np.random.default_rng(rows)
+    x, weight, shares = (rng.normal(size=s) for s in [(rows, 9), (classes, 9), (classes, rows)])
+    given = [torch.from_numpy(array).float() for array in (x, weight, shares)]
+    np.testing.assert_allclose(narrow_products.scores(given[1], given[0]), weight @ x.T, atol=1e-4)
+    sums = narrow_products.weighted_sums(given[2], given[0])
+    np.testing.assert_allclose(sums, shares @ x, atol=1e-3)

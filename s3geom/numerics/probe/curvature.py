@@ -44,7 +44,7 @@ class Basis:
 
     def weight_change(self, step: torch.Tensor) -> torch.Tensor:
         """The change of weights that a step in this basis makes."""
-        return _weight_change(linear(step[:, :-1], self.vectors.T), step[:, -1:], self.centre)
+        return weight_change(linear(step[:, :-1], self.vectors.T), step[:, -1:], self.centre)
 
 
 class Kronecker:
@@ -112,7 +112,7 @@ class ClassBlocks:
             self._factors, (slope - level * self._centres)[..., None], upper=False
         )
         slope = solve_triangular(self._factors.mT, half, upper=True)[..., 0]
-        return _weight_change(slope, level / self._masses, self._centres)
+        return weight_change(slope, level / self._masses, self._centres)
 
 
 def leverages(loss: Loss, basis: Basis, generator: torch.Generator) -> torch.Tensor:
@@ -162,7 +162,7 @@ def _cholesky(scatter: torch.Tensor, ridge: torch.Tensor) -> torch.Tensor:
     return factor
 
 
-def _weight_change(slope: torch.Tensor, level: torch.Tensor, centre: torch.Tensor) -> torch.Tensor:
+def weight_change(slope: torch.Tensor, level: torch.Tensor, centre: torch.Tensor) -> torch.Tensor:
     """Slopes, and levels at ``centre``, as a change of weights that sums to zero over classes."""
     change = torch.cat([slope, level - (slope * centre).sum(1, keepdim=True)], 1)
     return change - change.mean(0)

@@ -10,14 +10,10 @@ import torch
 from s3geom.numerics.probe.curvature import Basis
 from s3geom.numerics.probe.lbfgs import ClassSteps, WholeSteps
 from s3geom.numerics.probe.loss import Loss
-from s3geom.numerics.probe.preconditioning import Preconditioning, has_few_rows
+from s3geom.numerics.probe.preconditioning import Preconditioning
 from s3geom.numerics.probe.rows import Chunk
+from s3geom.numerics.probe.warm_start import warm_start
 
-_SMALL_BATCH, _BATCH = 500, 1024  # the fewest rows in a minibatch, and in each of very many
-_FEWEST_BATCHES, _ENOUGH_BATCHES, _MOST_BATCHES = 4, 16, 128
-_EPOCHS = 3
-_FIRST_STEP = 0.8  # the first minibatch step, in standard deviations of a logit
-_PENALTY_WEIGHT = 40  # how much more the penalty counts in their whitening, as curvature will fall
 # A small problem's gains are judged over more iterations, up to this many or this much work.
 _LONGEST_WINDOW, _SPARE_WORK = 20, 10**8  # iterations, multiply-adds
 _ONE_ROW_SHARE = 0.01  # one row holds this share of a nearly dead feature's variance
@@ -40,15 +36,12 @@ class Solution:
 def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> Solution:
     """Minimise ``loss`` to within the fraction ``tol`` of its least value."""
     rows = loss.rows
-    theta = loss.mean.new_zeros(rows.classes, rows.width + 1)
-    prior = rows.sizes.float().log()
-    theta[:, -1] = prior - prior.mean()
     basis = Basis(loss)
-    steps = ClassSteps if has_few_rows(rows) else WholeSteps
-    search = steps(loss, _warm_start(loss, theta, basis))
+    steps = ClassSteps if rows.are_few else WholeSteps
+    search = steps(loss, warm_start(loss, basis))
     preconditioning = Preconditioning(loss, basis, generator)
     values, delayed = [search.value], _DelayedGains(loss)
-    least_window = min(_LONGEST_WINDOW, 3 + _SPARE_WORK // (rows.count * theta.numel()))
+    least_window = min(_LONGEST_WINDOW, 3 + _SPARE_WORK // (rows.count * search.theta.numel()))
     for iteration in range(max_iter):
         cautious = delayed.may_exceed(tol * search.value)
         preconditioning.renew_if_due(search, iteration, tol, cautious)
@@ -104,21 +97,3 @@ def _remaining(values: list[float], window: int) -> float:
     first, middle = values[-2 * window - 1 :][0], values[-window - 1]  # a short run errs high
     earlier, later = first - middle, middle - values[-1]
     return abs(later) * (max(1, 2 * later / (earlier - later)) if earlier > 1.1 * later > 0 else 20)
-
-
-def _warm_start(loss: Loss, theta: torch.Tensor, basis: Basis) -> torch.Tensor:
-    """Whitened minibatch descent, with momentum. Each class's steps have a set, falling length."""
-    count = loss.rows.resident
-    batches = min(count // _SMALL_BATCH, max(count // _BATCH, _ENOUGH_BATCHES), _MOST_BATCHES)
-    steps = _EPOCHS * batches if batches >= _FEWEST_BATCHES else 0
-    ridge = basis.penalty * (_PENALTY_WEIGHT * loss.rows.classes / loss.rows.count)
-    damping = torch.cat([(basis.variance + ridge).rsqrt(), ridge.new_ones(1)])
-    momentum, power = torch.zeros_like(theta), torch.zeros_like(theta[:, :1])
-    for step in range(steps):
-        start, stop = (count * (step % batches + end) // batches for end in (0, 1))
-        gradient = basis.coordinates(loss.estimate(theta, start, stop)) * damping
-        momentum.lerp_(gradient, 0.3)
-        power.lerp_(gradient.square().sum(1, keepdim=True), max(0.05, 1 / (step + 1)))
-        change = basis.weight_change(momentum * damping / (power.sqrt() + 1e-20))
-        theta = theta - _FIRST_STEP * (1 - step / steps) ** 2 * change
-    return theta

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch.nn.functional import softplus
 
+from s3geom.numerics.probe.narrow_products import scores, weighted_sums
 from s3geom.numerics.probe.rows import Chunk, Rows
-from s3geom.numerics.products import linear
 
 
 class Loss:
@@ -43,11 +43,10 @@ class Loss:
         return self._sum(theta, chunks, share, self.residuals[:, :0])[1]
 
     def logits(self, theta: torch.Tensor) -> torch.Tensor:
-        """(classes, rows), from half a pass. This and the next three need every row tracked."""
+        """(classes, rows), from half a pass. This and the next three need few rows."""
         self.passes += 0.5
         weight, bias = self._on_rows(theta)
-        parts = [linear(weight, x) for x in self.rows.pieces()]
-        return torch.cat(parts, 1).add_(bias)
+        return scores(weight, self.rows.values).add_(bias)
 
     def value_at(self, theta: torch.Tensor, logits: torch.Tensor) -> float:
         """The value, given the weights' logits. It sets ``residuals``, and reads no row."""
@@ -57,10 +56,7 @@ class Loss:
     def gradient_at(self, theta: torch.Tensor) -> torch.Tensor:
         """The gradient at the weights that ``value_at`` last had, from half a pass."""
         self.passes += 0.5
-        slope, rest = torch.zeros_like(theta[:, :-1]), self.residuals
-        for x in self.rows.pieces():
-            slope += linear(rest[:, : len(x)], x.T)
-            rest = rest[:, len(x) :]
+        slope = weighted_sums(self.residuals, self.rows.values)
         return self._gradient(theta, slope, self.residuals.sum(1))
 
     def probabilities(self) -> torch.Tensor:
@@ -80,9 +76,9 @@ class Loss:
         slope, level = torch.zeros_like(weight), torch.zeros_like(theta[:, -1])
         terms = [self._penalty_of(theta)]
         for x, y in chunks:
-            loss, residual = _log_loss(linear(weight, x).add_(bias), y[None])
+            loss, residual = _log_loss(scores(weight, x).add_(bias), y[None])
             terms.append(loss.sum())
-            slope += linear(residual, x.T)
+            slope += weighted_sums(residual, x)
             level += residual.sum(1)
             record[:, : len(x)] = residual[:, : record.shape[1]]
             record = record[:, len(x) :]

@@ -11,8 +11,6 @@ from s3geom.numerics.probe.loss import Loss
 from s3geom.numerics.probe.partial_blocks import PartialBlocks, WhitenedRows
 from s3geom.numerics.probe.rows import Rows
 
-_FEW_ROWS = 128  # per feature
-_MOST_WHITENED = 1 << 27  # values in the copy of the rows that partial blocks need
 _FIRST_REBUILD, _LAST_SKIPPED_REBUILD = 5, 15  # iterations
 _PARTIAL_INTERVAL = 4  # the fewest iterations that partial blocks serve
 # In passes: the most that whole blocks may cost in place of partial ones, or of Kronecker's.
@@ -20,10 +18,9 @@ _WORTH_OVER_PARTIAL, _WORTH_OVER_KRONECKER = 40, 80
 _DAMPING = 1e-2  # of the first whole blocks
 
 
-def has_few_rows(rows: Rows) -> bool:
-    """Whether single rows decide a class's curvature, and what follows from that is affordable."""
-    fits = rows.tracked == rows.count and rows.count * rows.width <= _MOST_WHITENED
-    return fits and 2 < rows.classes <= rows.width and rows.count <= _FEW_ROWS * rows.width
+def takes_partial_blocks(rows: Rows) -> bool:
+    """Whether the rows are so few that whole blocks would cost more than they save."""
+    return rows.are_few and ClassBlocks.cost(rows) > _WORTH_OVER_PARTIAL
 
 
 class Preconditioning:
@@ -38,19 +35,19 @@ class Preconditioning:
         """``cautious`` says that a poor preconditioner could hide gains from the stopping rule."""
         if iteration < self._due:
             return
-        loss, few_rows = self._loss, has_few_rows(self._loss.rows)
-        worth = _WORTH_OVER_PARTIAL if few_rows else inf if cautious else _WORTH_OVER_KRONECKER
+        loss, rows = self._loss, self._loss.rows
+        worth = min(4 * loss.passes, inf if cautious else _WORTH_OVER_KRONECKER)
         expected = search.predicted_gain / (tol * search.value)
-        # Whole blocks are built once the run has lasted long enough for them to save time.
-        if ClassBlocks.cost(loss.rows) <= (worth if few_rows else min(4 * loss.passes, worth)):
+        if takes_partial_blocks(rows):
+            if cautious or expected > 1 or iteration >= 2 * self._due:
+                search.precondition(PartialBlocks(loss, self._basis, self._whitened), scale=0.5)
+                self._due = iteration + max(_PARTIAL_INTERVAL, iteration // 2)
+        # Many rows get whole blocks once the run has lasted long enough for them to save time.
+        elif rows.are_few or ClassBlocks.cost(rows) <= worth:
             almost_done = iteration < _LAST_SKIPPED_REBUILD and expected < 5
             if self._leverage is None or not almost_done:
                 search.precondition(self._whole_blocks(), scale=1.0)
                 self._due = max(_FIRST_REBUILD, 3 * iteration)
-        elif few_rows:
-            if cautious or expected > 1 or iteration >= 2 * self._due:
-                search.precondition(PartialBlocks(loss, self._basis, self._whitened), scale=0.5)
-                self._due = iteration + max(_PARTIAL_INTERVAL, iteration // 2)
         else:
             self._basis = Basis(loss) if loss.passes > 1 else self._basis
             search.precondition(Kronecker(loss, self._basis), scale=0.5)

@@ -14,6 +14,7 @@ Chunk = tuple[torch.Tensor, torch.Tensor]  # shifted float32 rows, and their cla
 _FEWEST = 4096  # rows held whatever the memory, since curvature is estimated from them
 _TRACKED = 1 << 25  # the most pairs of a row and a class whose residuals are kept
 _CACHE = 1 << 25  # bytes, in a typical processor
+_FEW, _MOST_FEW_VALUES = 128, 1 << 27  # rows per feature, and values in all
 
 
 class Rows:
@@ -24,6 +25,9 @@ class Rows:
     it is instead. Either way the first ``tracked`` rows are a fair sample, and each has a uniform
     number in ``draws``. For a column that mostly holds one value, ``peak`` is about its furthest
     from the mean; for any other it is 0.
+
+    ``are_few`` says that single rows decide a class's curvature, and that the methods for that are
+    affordable. Such rows are always copied, and ``values`` holds all of them.
     """
 
     def __init__(
@@ -54,7 +58,7 @@ class Rows:
                     f"came a block of shape {tuple(block.shape)}."
                 )
             block = (block - self._shift).float().to(device)
-            if self._rows is not whole:
+            if self.values is not whole:
                 self._store(block, positions[seen : seen + len(block)])
             self._add_moments(block, seen)
             seen += len(block)
@@ -64,28 +68,27 @@ class Rows:
             raise UndefinedError("the features hold NaN, infinity or values too large for float32.")
         self.shift = self._shift.cpu().double()
         self.deviation = (self._squares / self.count).sqrt()
-        if self._rows is whole:
+        if self.values is whole:
             self._offset = self._shift
         else:
             kept = positions < self.resident
             labels = torch.cat([labels[kept][positions[kept].argsort()], labels[~kept]])
-            positions, self._offset = torch.arange(self.resident), self._rows.new_zeros(self.width)
+            positions, self._offset = torch.arange(self.resident), self.values.new_zeros(self.width)
         # Even with no offset, a CPU copies rows into its cache faster than a product fetches them.
-        uncached = self._rows.is_cpu and self._rows.nbytes > _CACHE
-        self._copied = self._rows is not whole
+        uncached = self.values.is_cpu and self.values.nbytes > _CACHE and not self.are_few
+        self._copied = self.values is not whole
         self._staged = uncached or not self._copied
         self._order, self.labels = positions.argsort().to(device), labels.to(device)
         self.draws = (positions[: self.tracked] + 1).float().to(device) / self.tracked
-        sample = self._rows[self._order[:_FEWEST]]
+        sample = self.values[self._order[:_FEWEST]]
         self.peak *= ((sample == sample[:64].median(0).values).float().mean(0) > 0.5).cpu()
 
-    def chunks(self, stop: int) -> Iterator[Chunk]:
-        """The first rows, in pieces that stay in cache. Each is valid until the next."""
-        start = 0
+    def chunks(self, stop: int, start: int = 0) -> Iterator[Chunk]:
+        """A range of the rows, in pieces that stay in cache. Each is valid until the next."""
         while start < stop:
             end = min(start + len(self._piece), stop)
             if start < self.resident:
-                rows = self._rows[start:end]
+                rows = self.values[start:end]
                 if self._staged:
                     rows = torch.sub(rows, self._offset, out=self._piece[: len(rows)])
             else:
@@ -95,27 +98,16 @@ class Rows:
             yield rows.to(self.device), self.labels[start : start + len(rows)]
             start += len(rows)
 
-    def pieces(self) -> Iterator[torch.Tensor]:
-        """All the rows, which must be resident, for one product each. Each is valid until the next.
-
-        They are smaller than ``chunks``, which makes a narrow product up to a third faster.
-        """
-        size = math.ceil(len(self._piece) / 4) if self._rows.is_cpu else len(self._piece)
-        for rows in self._rows.split(size):
-            yield (
-                rows
-                if self._copied
-                else torch.sub(rows, self._offset, out=self._piece[: len(rows)])
-            )
-
     def shuffled(self, start: int, stop: int) -> Iterator[Chunk]:
         """A range of the resident rows in their random order, in pieces like ``chunks``."""
-        for index in self._order[start:stop].chunk(math.ceil((stop - start) / len(self._piece))):
-            yield self.take(index), self.labels[index]
+        if self._copied:
+            return self.chunks(stop, start)
+        pieces = self._order[start:stop].chunk(math.ceil((stop - start) / len(self._piece)))
+        return ((self.take(index), self.labels[index]) for index in pieces)
 
     def take(self, index: torch.Tensor) -> torch.Tensor:
         """A copy of some resident rows, valid until the next: fresh memory is slow to fill."""
-        rows = torch.index_select(self._rows, 0, index, out=self._taken.resize_(0))
+        rows = torch.index_select(self.values, 0, index, out=self._taken.resize_(0))
         return rows.sub_(self._offset)
 
     def _allocate(self, first: torch.Tensor, memory: int, whole: torch.Tensor | None) -> None:
@@ -127,9 +119,11 @@ class Rows:
         chunk = min(self.count, 256 * (1 + elements // (self.width + 2 * self.classes) // 256))
         self.resident = min(self.count, max(_FEWEST, memory // (4 * self.width)))
         self.tracked = min(self.resident, _TRACKED // self.classes)
-        if whole is None or self.tracked < self.count:
+        most = min(_FEW * self.width, _MOST_FEW_VALUES // self.width, self.tracked)
+        self.are_few = self.count <= most and 2 < self.classes <= self.width
+        if whole is None or self.tracked < self.count or self.are_few:
             whole = large_empty((self.resident, self.width), self.device)
-        self._rows, self._piece = whole, whole.new_empty(chunk, self.width)
+        self.values, self._piece = whole, whole.new_empty(chunk, self.width)
         self._taken = whole.new_empty(0)
         spilled = min(chunk, self.count - self.resident)
         self._buffer = torch.empty((spilled, self.width), dtype=torch.float32, device="cpu")
@@ -158,4 +152,4 @@ class Rows:
                     "at a larger disk, or train on fewer frames."
                 ) from error
             block, positions = block[kept], positions[kept]
-        self._rows.index_copy_(0, positions, block)
+        self.values.index_copy_(0, positions, block)
