@@ -12,7 +12,7 @@ from s3geom.numerics.probe.partial_blocks import PartialBlocks, WhitenedRows
 from s3geom.numerics.probe.rows import Rows
 
 _FIRST_REBUILD, _LAST_SKIPPED_REBUILD = 5, 15  # iterations
-_PARTIAL_INTERVAL = 4  # the fewest iterations that partial blocks serve
+PARTIAL_INTERVAL = 4  # the fewest iterations that partial blocks serve
 # In passes: the most that whole blocks may cost in place of partial ones, or of Kronecker's.
 _WORTH_OVER_PARTIAL, _WORTH_OVER_KRONECKER = 40, 80
 _DAMPING = 1e-2  # of the first whole blocks
@@ -41,7 +41,7 @@ class Preconditioning:
         if takes_partial_blocks(rows):
             if cautious or expected > 1 or iteration >= 2 * self._due:
                 search.precondition(PartialBlocks(loss, self._basis, self._whitened), scale=0.5)
-                self._due = iteration + max(_PARTIAL_INTERVAL, iteration // 2)
+                self._due = iteration + max(PARTIAL_INTERVAL, iteration // 2)
         # Many rows get whole blocks once the run has lasted long enough for them to save time.
         elif rows.are_few or ClassBlocks.cost(rows) <= worth:
             almost_done = iteration < _LAST_SKIPPED_REBUILD and expected < 5
