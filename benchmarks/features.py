@@ -51,6 +51,9 @@ def main() -> None:
             command += as_options(changes)
             for state in ("first", "again"):
                 show(f"s3geom check, {times * len(utterances):,} utterances, {state}", *command)
+            least = Path(__file__).with_name("least_check.py")
+            files = work / "manifest.csv", work / "phones.ctm", work / "c"
+            show("  the least that it must do again", least, *files)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ class Grouping:
     @classmethod
     def of(cls, starts: np.ndarray, codes: np.ndarray, kept: np.ndarray) -> Self:
         """The grouping in which the ``kept`` steps with equal rows of ``codes`` share a cell."""
-        first, groups = distinct_rows(codes[kept])
+        first, groups = distinct_rows(codes.compress(kept, axis=0))
         cells = np.full(len(starts), LEFT_OUT, np.int32)
         cells[kept] = first.argsort().argsort()[groups]
         changes = np.diff(cells, prepend=LEFT_OUT - 1) != 0
