@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
 from s3geom.numerics.linear_operators import equals_torch, fused_linear, torch_linear
@@ -41,7 +42,7 @@ class SixteenBits:
         @wraps(function, updated=())
         def reduced(*arguments: Any) -> Any:
             token = _current.set(self)
-            exact = _ExactGroupedConvolutions() if self.device_type == "cpu" else nullcontext()
+            exact = _ExactNarrowConvolutions() if self.device_type == "cpu" else nullcontext()
             try:
                 with torch.autocast(self.device_type, self.dtype), sdpa_kernel(_ATTENTION), exact:
                     return function(*arguments)
@@ -81,25 +82,27 @@ class SixteenBits:
         return copy
 
 
-class _ExactGroupedConvolutions(TorchFunctionMode):
-    """Keeps grouped convolutions in float32. oneDNN's in bfloat16 are wrong for some shapes."""
+class _ExactNarrowConvolutions(TorchFunctionMode):
+    """Keeps a convolution in float32 if each of its groups has few input channels.
+
+    With AMX, oneDNN gets many of those wholly wrong in bfloat16.
+    """
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
         if func in (torch.conv1d, torch.conv2d):
-            groups = args[6] if len(args) > 6 else kwargs.get("groups", 1)
-            if groups > 1:
+            weight = args[1] if len(args) > 1 else kwargs["weight"]
+            if weight.shape[1] < _FEWEST_INPUTS:
+                args, kwargs = tree_map_only(Tensor, _widened, (args, kwargs))
                 with full_precision():
-                    return func(
-                        *map(_in_float32, args), **{k: _in_float32(v) for k, v in kwargs.items()}
-                    )
+                    return func(*args, **kwargs)
         return func(*args, **kwargs)
 
 
-def _in_float32(value: Any) -> Any:
-    return value.float() if isinstance(value, Tensor) and value.dtype == torch.bfloat16 else value
+def _widened(x: Tensor) -> Tensor:
+    return x.float() if x.dtype == torch.bfloat16 else x
 
 
 def _packed(weight: Tensor) -> Tensor:

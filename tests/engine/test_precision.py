@@ -179,8 +179,8 @@ def test_linear_rounds_its_operands_and_follows_a_changed_weight():
     assert torch.equal(kept(x, weight), s3geom.linear(x, weight))
 
 
-@pytest.mark.parametrize("groups", [1, 4])
-def test_only_grouped_convolutions_stay_in_float32_on_a_cpu(groups):
+@pytest.mark.parametrize("groups", [1, 2, 4])
+def test_only_narrow_convolutions_stay_in_float32_on_a_cpu(groups):
     with s3geom.seeded():
         conv, x = torch.nn.Conv1d(32, 32, 16, groups=groups), torch.randn(1, 32, 40).bfloat16()
 
@@ -189,4 +189,4 @@ def test_only_grouped_convolutions_stay_in_float32_on_a_cpu(groups):
 
     for call in (conv, by_keyword):
         found = SixteenBits("bfloat16", "cpu")(call)(x)
-        assert torch.equal(found, conv(x.float())) == (groups > 1)
+        assert torch.equal(found, conv(x.float())) == (32 // groups < 16)

@@ -32,8 +32,8 @@ def checkpoint(family):
         return {"config": {"data": data, "model": {"paras": paras}}, "model": model.state_dict()}
     if family == "cpc":
         cpc = s3prl_module("cpc.model")
-        model = cpc.CPCModel(cpc.CPCEncoder(8), cpc.CPCAR(8, 8, False, 1, mode="LSTM"))
-        config = {"hiddenEncoder": 8, "hiddenGar": 8, "samplingType": "sequential"}
+        model = cpc.CPCModel(cpc.CPCEncoder(16), cpc.CPCAR(16, 16, False, 1, mode="LSTM"))
+        config = {"hiddenEncoder": 16, "hiddenGar": 16, "samplingType": "sequential"}
         return {"config": config, "weights": model.state_dict()}
     if family in ("wavlm", "unispeech_sat"):
         wavlm = s3prl_module("wavlm.WavLM")
