@@ -372,3 +372,19 @@ def test_untrained_cpc_scores_the_same_from_stored_frames(toy_root, monkeypatch)
         train, test = (stored["known"] & (numbers % 2 == side) for side in (0, 1))
         fitted = s3geom.LinearProbe().fit(frames[train], numbers[train] // 4)
         assert row.value == pytest.approx(fitted.score(frames[test], numbers[test] // 4), abs=0.01)
+
+
+def test_a_long_first_utterance_is_encoded_whole_only_once(tmp_path):
+    lengths = []
+
+    class Counting(toy.Toy):
+        def layers_of(self, waveform):
+            lengths.append(len(waveform) / toy.RATE)
+            return super().layers_of(waveform)
+
+    (tmp_path / "audio" / "ann").mkdir(parents=True)
+    noise = np.random.default_rng(0).normal(0, 0.1, 12 * toy.RATE)
+    soundfile.write(tmp_path / "audio" / "ann" / "long.wav", noise, toy.RATE)
+    given = toy.recipe(tmp_path, labels={}, upstreams={"counting": {}}, metrics={"isoscore": {}})
+    assert toy.run(tmp_path, given, plugins=[Counting]).complete
+    assert [seconds for seconds in lengths if seconds > 5] == [12]
