@@ -20,6 +20,8 @@ from s3geom.numerics.torch_state import full_precision
 # A product with fewer inputs is a filter on the waveform. It would be no faster in 16 bits, and
 # rounding the samples would add noise to every quiet band.
 _FEWEST_INPUTS = 16
+# With AMX, oneDNN's bfloat16 convolution is often wholly wrong with fewer channels in a group.
+_FEWEST_CHANNELS = 16
 # Not cuDNN's, which is built anew for each length of utterance. That made encoding 10 times slower.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -83,10 +85,7 @@ class SixteenBits:
 
 
 class _ExactNarrowConvolutions(TorchFunctionMode):
-    """Keeps a convolution in float32 if each of its groups has few input channels.
-
-    With AMX, oneDNN gets many of those wholly wrong in bfloat16.
-    """
+    """Keeps a convolution in float32 if each of its groups has few input channels."""
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -94,7 +93,7 @@ class _ExactNarrowConvolutions(TorchFunctionMode):
         kwargs = kwargs or {}
         if func in (torch.conv1d, torch.conv2d):
             weight = args[1] if len(args) > 1 else kwargs["weight"]
-            if weight.shape[1] < _FEWEST_INPUTS:
+            if weight.shape[1] < _FEWEST_CHANNELS:
                 args, kwargs = tree_map_only(Tensor, _widened, (args, kwargs))
                 with full_precision():
                     return func(*args, **kwargs)
