@@ -211,5 +211,5 @@ def _alone(model: Model, utterance: Utterance) -> list[torch.Tensor]:
     rate = model.encoder.sample_rate
     waveform = recent_audio(utterance, rate)
     if not model.encoder.lookup:
-        waveform = waveform[: _TRIAL_SECONDS * rate]
+        waveform = waveform[: int(_TRIAL_SECONDS * rate)]
     return forward(model.encoder, [utterance], [waveform], model.device)[0]

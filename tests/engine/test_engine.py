@@ -388,3 +388,12 @@ def test_a_long_first_utterance_is_encoded_whole_only_once(tmp_path):
     given = toy.recipe(tmp_path, labels={}, upstreams={"counting": {}}, metrics={"isoscore": {}})
     assert toy.run(tmp_path, given, plugins=[Counting]).complete
     assert [seconds for seconds in lengths if seconds > 5] == [12]
+
+
+def test_a_sample_rate_may_be_a_float(toy_root):
+    class Floating(toy.Toy):
+        def load(self, device):
+            return s3geom.Encoder(self.layers_of, hop=toy.HOP, first_centre=159.5, sample_rate=16e3)
+
+    given = toy.recipe(toy_root, upstreams={"floating": {}}, metrics={"isoscore": {}})
+    assert run(toy_root, given, plugins=[Floating]).complete
