@@ -1,8 +1,10 @@
 """A stack of strided convolutions over a waveform, as channels-last matrix products."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import prod
+from itertools import accumulate, pairwise
+from math import ceil, prod
 from typing import Self
 
 import torch
@@ -66,13 +68,44 @@ def lengths(stack: Sequence[Convolution], samples: int) -> list[int]:
 
 def convolve(stack: Sequence[Convolution], waveform: Tensor) -> Tensor:
     """(samples,) to (frames, channels). The wide early layers never exist whole."""
-    counts = lengths(stack, len(waveform))
+    return _convolve(stack, waveform, {0: stack[0]})
+
+
+def convolve_together(
+    firsts: Sequence[Convolution], rest: Sequence[Convolution], waveforms: Sequence[Tensor]
+) -> list[Tensor]:
+    """Each waveform through its own first convolution, and then ``rest``. None may have padding.
+
+    The waveforms are laid end to end, each from the start of a frame, so that the products have
+    few shapes: oneDNN and cuBLAS prepare anew for each. Frames that straddle two are dropped.
+    """
+    stack = [firsts[0], *rest]
+    counts = [lengths(stack, len(waveform))[-1] for waveform in waveforms]
+    hop = prod(conv.stride for conv in stack)
+    zeros = waveforms[0].new_zeros(hop)
+    joined = torch.cat([part for x in waveforms for part in (x, zeros[: -len(x) % hop])])
+    starts = [0, *accumulate(ceil(len(x) / hop) for x in waveforms[:-1])]
+    changes = [start * hop // stack[0].stride for start in starts]
+    frames = _convolve(stack, joined, dict(zip(changes, firsts, strict=True)))
+    return [frames[start : start + count] for start, count in zip(starts, counts, strict=True)]
+
+
+def _convolve(
+    stack: Sequence[Convolution], waveform: Tensor, firsts: dict[int, Convolution]
+) -> Tensor:
+    """``firsts`` gives the convolution that stands for ``stack[0]`` from each of its frames on."""
+    counts, changes = lengths(stack, len(waveform)), list(firsts)
 
     def frames(depth: int, start: int, stop: int) -> Tensor:
         """Frames ``start`` to ``stop`` of the output of the first ``depth`` convolutions."""
         if depth == 0:
             return waveform[start:stop, None]
         conv = stack[depth - 1]
+        if depth == 1:
+            passed = bisect_right(changes, start)
+            conv = firsts[changes[passed - 1]]
+            if cuts := changes[passed : bisect_left(changes, stop)]:
+                return torch.cat([frames(1, *ends) for ends in pairwise([start, *cuts, stop])])
         first = start * conv.stride - conv.padding
         last = (stop - 1) * conv.stride - conv.padding + conv.kernel
         before, beyond = max(-first, 0), max(last - counts[depth - 1], 0)

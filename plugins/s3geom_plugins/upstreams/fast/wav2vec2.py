@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, gelu, layer_norm, pad, scaled_dot_product_attention
 
-from s3geom_plugins.upstreams.common.convolutions import Convolution, convolve, lengths
+from s3geom_plugins.upstreams.common.convolutions import Convolution, convolve_together, lengths
 from s3geom_plugins.upstreams.fast import parts
 from s3geom_plugins.upstreams.fast.parts import dense, plus_stream
 
@@ -38,7 +38,7 @@ class FastWav2Vec2:
         self.positional = [_with_channels_last(stage) for stage in stages]
 
     def __call__(self, waveforms: Sequence[Tensor]) -> list[Sequence[Tensor]]:
-        features = [convolve(self._stack_for(waveform), waveform) for waveform in waveforms]
+        features = convolve_together(self._first_convolutions(waveforms), self.stack[1:], waveforms)
         counts = [len(frames) for frames in features]
         norm = getattr(self.projection, "layer_norm", nn.Identity())
         x = dense(self.projection.projection, norm(torch.cat(features).float())).float()
@@ -49,23 +49,27 @@ class FastWav2Vec2:
             layers.append(self._block(block, layers[-1], counts, offsets))
         return parts.per_utterance(layers, counts)
 
-    def _stack_for(self, waveform: Tensor) -> list[Convolution]:
-        """The convolutions, with this utterance's group norm folded into the first.
+    def _first_convolutions(self, waveforms: Sequence[Tensor]) -> list[Convolution]:
+        """The first convolution for each utterance, with its group norm folded in.
 
-        That one is linear, so each channel's mean and variance follow from those of its input.
+        It is linear, so each channel's mean and variance follow from those of its input.
         """
-        norm = self.extractor.conv_layers[0].layer_norm
+        first, norm = self.stack[0], self.extractor.conv_layers[0].layer_norm
         if not isinstance(norm, nn.GroupNorm):
-            return self.stack
-        lengths(self.stack, len(waveform))  # refuses a waveform that is too short
-        first, *rest = self.stack
-        windows, weight = first.windows(waveform.double()[:, None]), first.weight.double()
-        mean = windows.mean(0)
-        windows = windows - mean
-        variance = (weight @ (windows.T @ windows) * weight).sum(1) / len(windows)
-        weight = weight * (norm.weight * (variance + norm.eps).rsqrt())[:, None]
-        bias = norm.bias - weight @ mean
-        return [replace(first, weight=weight.float(), bias=bias.float()), *rest]
+            return [first] * len(waveforms)
+        means, covariances = [], []
+        for waveform in waveforms:
+            count = lengths(self.stack, len(waveform))[1]  # refuses a waveform that is too short
+            windows = first.windows(waveform.double()[:, None])
+            means.append(windows.mean(0))
+            windows = windows - means[-1]
+            covariances.append(windows.T @ windows / count)
+        weight = first.weight.double()
+        variances = (weight @ torch.stack(covariances) * weight).sum(2)
+        weights = weight * (norm.weight * (variances + norm.eps).rsqrt())[:, :, None]
+        biases = norm.bias - (weights * torch.stack(means)[:, None]).sum(2)
+        pairs = zip(weights.float(), biases.float(), strict=True)
+        return [replace(first, weight=weight, bias=bias) for weight, bias in pairs]
 
     def _positions(self, x: Tensor, counts: list[int]) -> Tensor:
         """The positional convolutions, with as many zeros between utterances as they pad with."""
