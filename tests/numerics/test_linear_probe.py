@@ -1,3 +1,4 @@
+import io
 import tracemalloc
 
 import numpy as np
@@ -14,7 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from s3geom.base.errors import UndefinedError
+from s3geom.numerics.probe import narrow_products
 from s3geom.numerics.probe.classifier import LinearProbe
+from s3geom.numerics.probe.rows import Rows
 
 
 def objective_and_optimum(probe, x, y):
@@ -144,6 +147,22 @@ def test_blocks_are_read_once_whatever_the_memory(memory):
     names = np.array(list("edcba"))[y]
     assert_optimal(LinearProbe(memory=memory).fit_blocks(blocks, names), x, names)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("onednn", [False, True])
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize("resident", [5000, 12_000])
+def test_chunks_give_each_row_once_with_its_label(monkeypatch, onednn, long, resident):
+    monkeypatch.setattr(narrow_products, "uses_onednn", lambda: onednn)
+    x = torch.arange(12_000.0)[:, None].expand(-1, 1024)
+    settings = torch.device("cpu"), 4 * 1024 * resident, io.BytesIO(), torch.Generator()
+    rows = Rows(x.split(1000), x[:, 0].long() % 100, *settings)
+    seen = []
+    for values, labels in rows.chunks(0, rows.count, long):
+        seen.append((values[:, -1] + rows.shift[-1]).long())
+        assert torch.equal(seen[-1] % 100, labels)
+    assert torch.cat(seen).sort().values.tolist() == list(range(12_000))
+    assert (len(seen[0]) >= 5000) == (long and not onednn)
 
 
 @pytest.mark.parametrize("rows", [0, 1499, 1501])

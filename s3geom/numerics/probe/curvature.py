@@ -120,7 +120,7 @@ def leverages(loss: Loss, basis: Basis, generator: torch.Generator) -> torch.Ten
     mix = torch.randn(16, loss.rows.width, generator=generator).to(basis.vectors)
     sketch = mix @ basis.vectors / loss.scale
     bias = -sketch @ (loss.mean + basis.centre * loss.scale)
-    chunks = loss.rows.chunks(loss.rows.tracked)
+    chunks = loss.rows.chunks(0, loss.rows.tracked)
     lengths = 1 + torch.cat([linear(x, sketch, bias).square_().mean(1) for x, _ in chunks])
     return lengths / lengths.mean()
 

@@ -85,7 +85,7 @@ class _DelayedGains:
     @cached_property
     def _has_outlier(self) -> bool:
         rows = self._loss.rows
-        return bool(self._mean_squares(rows.chunks(rows.count)).max() > _OUTLIER)
+        return bool(self._mean_squares(rows.chunks(0, rows.count)).max() > _OUTLIER)
 
     def _mean_squares(self, chunks: Iterable[Chunk]) -> torch.Tensor:
         mean, scale = self._loss.mean, self._loss.scale

@@ -33,13 +33,14 @@ class Loss:
 
     def __call__(self, theta: torch.Tensor) -> tuple[float, torch.Tensor]:
         """The value and the gradient, from one pass over all the rows."""
-        chunks = self.rows.chunks(self.rows.count)
+        chunks = self.rows.chunks(0, self.rows.count, long=True)
         terms, gradient = self._sum(theta, chunks, 1.0, self.residuals)
         return float(terms.cpu().double().sum()), gradient
 
     def estimate(self, theta: torch.Tensor, start: int, stop: int) -> torch.Tensor:
         """The gradient, scaled up from a range of the shuffled rows."""
-        chunks, share = self.rows.shuffled(start, stop), (stop - start) / self.rows.count
+        chunks = self.rows.shuffled(start, stop, long=True)
+        share = (stop - start) / self.rows.count
         return self._sum(theta, chunks, share, self.residuals[:, :0])[1]
 
     def logits(self, theta: torch.Tensor) -> torch.Tensor:

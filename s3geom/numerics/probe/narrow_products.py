@@ -37,9 +37,14 @@ def weighted_sums(weights: Tensor, x: Tensor) -> Tensor:
     return parts.sum(0).addmm_(weights[:, stop:], x[stop:])
 
 
+def are_sliced(classes: int, x: Tensor) -> bool:
+    """Whether the products take ``x`` in slices, so that it need not fit a cache as a whole."""
+    return x.is_cpu and classes <= _NARROW and not uses_onednn()
+
+
 def _slicing(classes: int, x: Tensor) -> tuple[int, int]:
     """How many slices, as many for each thread, and their rows: 0 where slicing would not pay."""
-    if not x.is_cpu or classes > _NARROW or uses_onednn():
+    if not are_sliced(classes, x):
         return 1, 0
     threads = torch.get_num_threads()
     slices = threads * -(-len(x) // (threads * _SLICE))

@@ -29,7 +29,7 @@ class WhitenedRows:
         bias = -vectors @ (loss.mean + basis.centre * loss.scale)
         self.values = rest = large_empty((rows.count, rows.width + 1), rows.device)
         self.values[:, 0] = 1
-        for x, _ in rows.chunks(rows.count):
+        for x, _ in rows.chunks(0, rows.count):
             rest[: len(x), 1:] = linear(x, vectors, bias)
             rest = rest[len(x) :]
         self.leverage = vector_norm(self.values, dim=1).square_()

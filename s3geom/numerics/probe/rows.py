@@ -8,12 +8,14 @@ from tempfile import gettempdir
 import torch
 
 from s3geom.base.errors import S3geomError, UndefinedError, readable_size
+from s3geom.numerics.probe.narrow_products import are_sliced
 from s3geom.numerics.products import large_empty
 
 Chunk = tuple[torch.Tensor, torch.Tensor]  # shifted float32 rows, and their classes
 _FEWEST = 4096  # rows held whatever the memory, since curvature is estimated from them
 _TRACKED = 1 << 25  # the most pairs of a row and a class whose residuals are kept
 _CACHE = 1 << 25  # bytes, in a typical processor
+_LOGITS = 1 << 20  # of a long chunk
 _FEW, _MOST_FEW_VALUES = 128, 1 << 27  # rows per feature, and values in all
 
 
@@ -74,34 +76,38 @@ class Rows:
             kept = positions < self.resident
             labels = torch.cat([labels[kept][positions[kept].argsort()], labels[~kept]])
             positions, self._offset = torch.arange(self.resident), self.values.new_zeros(self.width)
+        self._copied = self.values is not whole
+        self._sliced = self._copied and are_sliced(self.classes, self.values)
         # Even with no offset, a CPU copies rows into its cache faster than a product fetches them.
         uncached = self.values.is_cpu and self.values.nbytes > _CACHE and not self.are_few
-        self._copied = self.values is not whole
-        self._staged = uncached or not self._copied
+        self._staged = (uncached and not self._sliced) or not self._copied
         self._order, self.labels = positions.argsort().to(device), labels.to(device)
         self.draws = (positions[: self.tracked] + 1).float().to(device) / self.tracked
         sample = self.values[self._order[:_FEWEST]]
         self.peak *= ((sample == sample[:64].median(0).values).float().mean(0) > 0.5).cpu()
 
-    def chunks(self, stop: int, start: int = 0) -> Iterator[Chunk]:
-        """A range of the rows, in pieces that stay in cache. Each is valid until the next."""
+    def chunks(self, start: int, stop: int, long: bool = False) -> Iterator[Chunk]:
+        """A range of the rows, in pieces that stay in cache. Each is valid until the next.
+
+        ``long`` is for narrow products. If they slice a piece, only its logits need stay in cache.
+        """
+        size = max(len(self._piece), _LOGITS // self.classes if long and self._sliced else 0)
         while start < stop:
-            end = min(start + len(self._piece), stop)
             if start < self.resident:
-                rows = self.values[start:end]
+                rows = self.values[start : min(start + size, stop)]
                 if self._staged:
                     rows = torch.sub(rows, self._offset, out=self._piece[: len(rows)])
             else:
-                rows = self._buffer[: end - start]
+                rows = self._buffer[: stop - start]
                 self._spill.seek(4 * self.width * (start - self.resident))
                 self._spill.readinto(rows.numpy().data)
             yield rows.to(self.device), self.labels[start : start + len(rows)]
             start += len(rows)
 
-    def shuffled(self, start: int, stop: int) -> Iterator[Chunk]:
+    def shuffled(self, start: int, stop: int, long: bool = False) -> Iterator[Chunk]:
         """A range of the resident rows in their random order, in pieces like ``chunks``."""
         if self._copied:
-            return self.chunks(stop, start)
+            return self.chunks(start, stop, long)
         pieces = self._order[start:stop].chunk(math.ceil((stop - start) / len(self._piece)))
         return ((self.take(index), self.labels[index]) for index in pieces)
 
