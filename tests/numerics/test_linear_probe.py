@@ -269,6 +269,15 @@ def test_about_as_many_rows_as_weights_take_few_passes(seed):
     assert probe.n_passes_ < 45
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("rows", [3000, 12_000])
+def test_nearly_separable_rows_with_whole_blocks(rows, seed):
+    x, y = clusters(rows=rows, width=50, classes=8, spread=0.5 + seed / 4, seed=seed, skew=seed)
+    probe = LinearProbe().fit(x, y)
+    assert_optimal(probe, x, y)
+    assert probe.n_passes_ < 45
+
+
 def test_few_rows_fit_on_a_gpu_as_on_the_cpu():
     x, y = clusters(rows=300, width=100, classes=6)
     with pretend_gpu():

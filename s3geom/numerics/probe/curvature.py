@@ -11,6 +11,7 @@ _BLOCK_VALUES = 1 << 26  # the most that all classes' blocks may hold
 _DRAWS = 6  # rows sampled for a block, per feature
 _SHRINKAGE = 0.05  # the pooled covariance's share in the curvature that a sample leaves out
 _MISTAKE_CURVATURE = 0.3  # given to a confident mistake, where Newton's step overshoots
+_SPREAD = 2 / 3  # the power that evens out the curvature of few rows
 _LARGEST_MOVE = 15  # the most that a whitened unit step along one feature may move a logit
 
 
@@ -89,6 +90,8 @@ class ClassBlocks:
             error = residuals.abs()
             # This is near p (1 - p).
             curvature = torch.addcmul(error, error, error, value=_MISTAKE_CURVATURE - 1)
+            if loss.rows.are_few:
+                curvature = _spread(curvature)
             importance = curvature * leverage
             index, weight = _sample(loss.rows, importance, _DRAWS * (width + 30))
             unsampled = scale * importance[index] @ (weight - 1)
@@ -134,6 +137,12 @@ def _masses(loss: Loss) -> torch.Tensor:
     return vector_norm(loss.residuals, 1, dim=1) * (loss.rows.count / loss.residuals.shape[1] / 2)
 
 
+def _spread(curvature: torch.Tensor) -> torch.Tensor:
+    """The same total, with more of it on the rows that are easy now but may soon be hard."""
+    evened = curvature**_SPREAD
+    return evened.mul_(curvature.sum() / evened.sum())
+
+
 def _sample(rows: Rows, importance: torch.Tensor, size: int) -> tuple[torch.Tensor, torch.Tensor]:
     """About ``size`` rows or fewer, and the inverse of each one's chance of being among them."""
     share = importance.sum() / size
@@ -156,7 +165,7 @@ def _cholesky(scatter: torch.Tensor, ridge: torch.Tensor) -> torch.Tensor:
     diagonal = scatter.diagonal() + ridge
     for exponent in range(-6, 1):
         scatter.diagonal().copy_(diagonal * (1 + 10.0**exponent))
-        factor, failed = cholesky_ex(scatter)
+        factor, failed = cholesky_ex(scatter.T)  # which is in the order that LAPACK reads
         if not failed:
             break
     return factor

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import torch
 
 from s3geom.numerics.probe.loss import Loss
-from s3geom.numerics.products import linear
 
 Preconditioner = Callable[[torch.Tensor], torch.Tensor]
 
@@ -126,13 +125,9 @@ class ClassSteps(Lbfgs):
     ) -> tuple[torch.Tensor, float]:
         """Newton's step in the classes' lengths, and its predicted gain."""
         loss, slopes = self._loss, direction[:, :-1]
-        pulls = loss.residuals * change
-        gradient = pulls.sum(1) + (slopes * self.theta[:, :-1]) @ loss.penalty
-        weighted = loss.probabilities().mul_(change)
-        hessian = -linear(weighted, weighted)
-        # The diagonal's p (1 - p) comes from the residuals, since 1 - p rounds to zero.
-        own = pulls.mul_(change).abs_().mul_(1 - loss.residuals.abs()).sum(1)
-        hessian.diagonal().copy_((own + slopes.square() @ loss.penalty) * (1 + _RIDGE) + 1e-30)
+        gradient, hessian = loss.derivatives_along(change)
+        gradient += (slopes * self.theta[:, :-1]) @ loss.penalty
+        hessian.diagonal().add_(slopes.square() @ loss.penalty).mul_(1 + _RIDGE).add_(1e-30)
         gradient, hessian = gradient.cpu().double(), hessian.cpu().double()
         lengths = -torch.linalg.solve(hessian, gradient)
         bounded = lengths.clamp(_SHORTEST, _LONGEST)

@@ -10,11 +10,7 @@ import torch
 from s3geom.numerics.probe.curvature import Basis
 from s3geom.numerics.probe.lbfgs import ClassSteps, WholeSteps
 from s3geom.numerics.probe.loss import Loss
-from s3geom.numerics.probe.preconditioning import (
-    PARTIAL_INTERVAL,
-    Preconditioning,
-    takes_partial_blocks,
-)
+from s3geom.numerics.probe.preconditioning import PARTIAL_INTERVAL, Preconditioning
 from s3geom.numerics.probe.rows import Chunk
 from s3geom.numerics.probe.warm_start import warm_start
 
@@ -46,7 +42,7 @@ def solve(loss: Loss, tol: float, max_iter: int, generator: torch.Generator) -> 
     preconditioning = Preconditioning(loss, basis, generator)
     values, delayed = [search.value], _DelayedGains(loss)
     least_window = min(_LONGEST_WINDOW, 3 + _SPARE_WORK // (rows.count * search.theta.numel()))
-    if takes_partial_blocks(rows):  # whose gains fall until they are built anew
+    if rows.are_few:  # whose gains fall until their blocks are built anew
         least_window = max(least_window, PARTIAL_INTERVAL)
     for iteration in range(max_iter):
         cautious = delayed.may_exceed(tol * search.value)

@@ -7,6 +7,10 @@ from torch.nn.functional import softplus
 
 from s3geom.numerics.probe.narrow_products import scores, weighted_sums
 from s3geom.numerics.probe.rows import Chunk, Rows
+from s3geom.numerics.products import linear
+
+_PIECE = 1 << 19  # logits, so few that a CPU reuses the memory of their temporary arrays
+_MARGIN = 1e-4  # of the residuals' squares, which a Hessian takes off
 
 
 class Loss:
@@ -60,10 +64,23 @@ class Loss:
         slope = weighted_sums(self.residuals, self.rows.values)
         return self._gradient(theta, slope, self.residuals.sum(1))
 
-    def probabilities(self) -> torch.Tensor:
-        """(classes, rows), at the weights that ``value_at`` last had."""
-        own = self.rows.labels[None]
-        return self.residuals.scatter(0, own, self.residuals.gather(0, own) + 1)
+    def derivatives_along(self, change: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The log loss's gradient and Hessian in how much of ``change`` each class's logits take.
+
+        They are taken where ``value_at`` last was. A row's Hessian in its logits is
+        diag(p) - p p', but 1 - p rounds to zero. So it comes from the residuals r and the truth t,
+        as the symmetric part of diag(r) - r (r + 2 t)', with a margin that keeps it positive.
+        """
+        size = max(1, _PIECE // self.rows.classes) if change.is_cpu else self.rows.count
+        pieces = (part.split(size, 1) for part in (self.residuals, change, self.rows.labels[None]))
+        gradient, hessian = change.new_zeros(len(change)), change.new_zeros(2 * [len(change)])
+        for residuals, moves, own in zip(*pieces, strict=True):
+            pulls = residuals * moves
+            gradient += pulls.sum(1)
+            hessian.diagonal().add_((pulls * moves).sum(1))
+            partners = (pulls * (1 - _MARGIN)).scatter_add_(0, own, 2 * moves.gather(0, own))
+            hessian -= linear(pulls, partners)
+        return gradient, (hessian + hessian.T) / 2
 
     def _sum(
         self, theta: torch.Tensor, chunks: Iterable[Chunk], share: float, record: torch.Tensor

@@ -12,6 +12,8 @@ from s3geom.numerics.probe.partial_blocks import PartialBlocks, WhitenedRows
 from s3geom.numerics.probe.rows import Rows
 
 _FIRST_REBUILD, _LAST_SKIPPED_REBUILD = 5, 15  # iterations
+# In tolerances: a predicted gain too small to rebuild for. Old blocks of few rows hide more.
+_LITTLE_GAIN, _LITTLE_GAIN_OF_FEW = 5, 2
 PARTIAL_INTERVAL = 4  # the fewest iterations that partial blocks serve
 # In passes: the most that whole blocks may cost in place of partial ones, or of Kronecker's.
 _WORTH_OVER_PARTIAL, _WORTH_OVER_KRONECKER = 40, 80
@@ -44,10 +46,11 @@ class Preconditioning:
                 self._due = iteration + max(PARTIAL_INTERVAL, iteration // 2)
         # Many rows get whole blocks once the run has lasted long enough for them to save time.
         elif rows.are_few or ClassBlocks.cost(rows) <= worth:
-            almost_done = iteration < _LAST_SKIPPED_REBUILD and expected < 5
+            little = _LITTLE_GAIN_OF_FEW if rows.are_few else _LITTLE_GAIN
+            almost_done = iteration < _LAST_SKIPPED_REBUILD and expected < little
             if self._leverage is None or not almost_done:
                 search.precondition(self._whole_blocks(), scale=1.0)
-                self._due = max(_FIRST_REBUILD, 3 * iteration)
+                self._due = max(_FIRST_REBUILD, 3 * iteration, int(ClassBlocks.cost(rows) / 2))
         else:
             self._basis = Basis(loss) if loss.passes > 1 else self._basis
             search.precondition(Kronecker(loss, self._basis), scale=0.5)

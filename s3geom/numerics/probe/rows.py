@@ -16,7 +16,7 @@ _FEWEST = 4096  # rows held whatever the memory, since curvature is estimated fr
 _TRACKED = 1 << 25  # the most pairs of a row and a class whose residuals are kept
 _CACHE = 1 << 25  # bytes, in a typical processor
 _LOGITS = 1 << 20  # of a long chunk
-_FEW, _MOST_FEW_VALUES = 128, 1 << 27  # rows per feature, and values in all
+_FEW, _MOST_FEW_VALUES = 256, 1 << 27  # rows per feature, and values in all
 
 
 class Rows:

@@ -7,10 +7,10 @@ from s3geom.numerics.probe.loss import Loss
 from s3geom.numerics.probe.preconditioning import takes_partial_blocks
 from s3geom.numerics.products import gram, linear
 
-_SMALL_BATCH, _BATCH = 500, 1024  # the fewest rows in a minibatch, and in each of very many
+_SMALL_BATCH, _BATCH = 500, 2048  # the fewest rows in a minibatch, and in each of very many
 _FEWEST_BATCHES, _ENOUGH_BATCHES, _MOST_BATCHES = 4, 16, 128
-# Before partial blocks, each further epoch saves an iteration that costs twice as much.
-_EPOCHS, _EPOCHS_BEFORE_PARTIAL = 3, 10
+# With few rows, each further epoch saves an iteration, which costs most with partial blocks.
+_EPOCHS, _EPOCHS_OF_FEW, _EPOCHS_BEFORE_PARTIAL = 3, 6, 10
 _FIRST_STEP = 0.8  # in standard deviations of a logit
 _PENALTY_WEIGHT = 100  # how much more the penalty counts in the whitening, as curvature will fall
 _RENEWAL = 0.3  # the latest gradient's share in the running mean of their squared lengths
@@ -26,7 +26,8 @@ def warm_start(loss: Loss, basis: Basis) -> torch.Tensor:
     batches = min(count // _SMALL_BATCH, max(count // _BATCH, _ENOUGH_BATCHES), _MOST_BATCHES)
     if batches < _FEWEST_BATCHES:
         return theta
-    steps = batches * (_EPOCHS_BEFORE_PARTIAL if takes_partial_blocks(rows) else _EPOCHS)
+    epochs = _EPOCHS_OF_FEW if rows.are_few else _EPOCHS
+    steps = batches * (_EPOCHS_BEFORE_PARTIAL if takes_partial_blocks(rows) else epochs)
     ridge = basis.penalty * (_PENALTY_WEIGHT * rows.classes / rows.count)
     inverse = gram(basis.vectors, (basis.variance + ridge).rsqrt())
     power = torch.zeros_like(theta[:, :1])
